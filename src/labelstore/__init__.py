@@ -1,0 +1,1 @@
+"""labelstore: the database for noisy labels."""

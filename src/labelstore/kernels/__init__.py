@@ -1,0 +1,1 @@
+"""Pure array maths: integer codes in, arrays out, no I/O."""

@@ -1,0 +1,1 @@
+"""Agreement statistics, one module for each shape of label."""

@@ -1,0 +1,1 @@
+"""The work: each step reads, computes with no lock held, and commits once."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -87,7 +88,8 @@ class MethodOptions:
 
     fold_case: bool = False
     fold_punctuation: bool = False
-    encoder: str | None = None
+    embed: Callable[[pa.Array], Floats] | None = None
+    """Texts to one sentence embedding each. The encoder loads on the first call."""
 
 
 @dataclass(frozen=True)

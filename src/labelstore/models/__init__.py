@@ -1,0 +1,1 @@
+"""Models that learn labels from content. They see arrays only, and never the database."""

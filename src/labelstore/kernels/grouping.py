@@ -1,0 +1,59 @@
+"""Sums, numbering and ranges over integer codes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labelstore.records import Codes, Floats, Offsets
+
+Integers = NDArray[np.integer[Any]]
+
+_AT_ONCE = 1 << 20  # bincount widens its arguments to 64 bits
+
+
+def totals(codes: Integers, size: int, values: NDArray[Any] | None = None) -> NDArray[np.float64]:
+    """For each code below `size`, the sum of its values, or its count."""
+    sums = np.zeros(size)
+    step = max(_AT_ONCE, size)
+    for start in range(0, len(codes), step):
+        part = slice(start, start + step)
+        sums += np.bincount(codes[part], None if values is None else values[part], size)
+    return sums
+
+
+def distinct_pairs(first: Integers, second: Integers, width: int) -> tuple[Codes, Codes, Codes]:
+    """The distinct (first, second) in order, as two columns, and each pair's row among them.
+
+    Every `second` is below `width`.
+    """
+    size = (int(first.max(initial=0)) + 1) * width
+    keys = first.astype(np.int32 if size < 2**31 else np.int64)
+    keys *= width
+    keys += second
+    if size <= 4 * len(keys):
+        occurs = np.zeros(size, bool)
+        occurs[keys] = True
+        found, row = np.flatnonzero(occurs), (np.cumsum(occurs, dtype=np.int32) - 1)[keys]
+    else:
+        found, row = np.unique(keys, return_inverse=True)
+    firsts, seconds = np.divmod(found, max(width, 1))
+    return firsts.astype(np.int32), seconds.astype(np.int32), row.astype(np.int32, copy=False)
+
+
+def offsets_of(codes: Integers, size: int) -> Offsets:
+    """Where each code's run starts in the sorted codes, and where the last one ends."""
+    return np.cumulative_sum(totals(codes, size).astype(np.int64), include_initial=True)
+
+
+def ranges(starts: Integers, lengths: Integers) -> Offsets:
+    """The positions in each range, one range after another."""
+    before = np.cumsum(lengths, dtype=np.int64) - lengths
+    positions: Offsets = np.arange(lengths.sum()) + (starts - before).repeat(lengths)
+    return positions
+
+
+def ratio(part: Any, whole: Any) -> Floats:
+    """A quotient that is NaN, with no warning, where the whole is 0."""
+    quotient: Floats = part / np.where(whole == 0, np.nan, whole)
+    return quotient

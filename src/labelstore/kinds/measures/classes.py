@@ -1,0 +1,159 @@
+"""Agreement on class labels, in time and memory linear in the votes."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from labelstore.arrays import table
+from labelstore.kernels.grouping import distinct_pairs, ratio, totals
+from labelstore.kernels.tally import Tally, leaders, tally
+from labelstore.kinds.measures.alpha import Disagreement
+from labelstore.kinds.measures.annotators import annotator_columns, favoured
+from labelstore.kinds.measures.pairs import pair_stats
+from labelstore.kinds.measures.summary import task_stats
+from labelstore.records import NONE, Codes, Floats, Labels, Measures, MethodOptions, Votes
+
+
+def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) -> Measures:
+    """Statistics of people's `votes`; `everyone` adds the machines'."""
+    cells = tally(votes)
+    size = np.diff(votes.offsets)
+    n_others = size[cells.item] - 1
+    share = cells.count / (n_others + 1)
+    entropy = totals(cells.item, votes.n_items, -share * np.log(share))
+    agreement = _largest_share(votes, cells)
+
+    support = (cells.count - 1) / np.maximum(n_others, 1)  # among the item's other votes
+    pooled = totals(cells.label, votes.n_classes, cells.count * (n_others > 0))
+    confusion, favourites = _confusion(votes, cells)
+    annotators = annotator_columns(
+        votes,
+        agreement=support.astype(np.float32)[cells.cell],
+        chance=(pooled / max(pooled.sum(), 1)).astype(np.float32)[votes.label],
+        gold=gold[votes.item] == votes.label,
+        has_gold=(gold != NONE)[votes.item],
+    )
+    return Measures(
+        agreement=agreement,
+        agreement_all=(
+            agreement if len(everyone) == len(votes) else _largest_share(everyone, tally(everyone))
+        ),
+        entropy=np.where(size > 0, entropy, np.nan),
+        tables={
+            "nda_counts": table(item=cells.item, label=cells.label, votes=cells.count),
+            "annotator_stats": table(**annotators, **favourites),
+            "confusion_counts": confusion,
+            "class_stats": table(
+                label=np.arange(votes.n_classes, dtype=np.int32),
+                n_votes=totals(cells.label, votes.n_classes, cells.count).astype(np.int64),
+                agreement=ratio(
+                    totals(cells.label, votes.n_classes, cells.count * support), pooled
+                ),
+            ),
+            "pair_stats": pair_stats(votes),
+            "task_stats": _coefficients(votes, cells, share, pooled),
+        },
+    )
+
+
+def _largest_share(votes: Votes, cells: Tally) -> Floats:
+    size = np.diff(votes.offsets)
+    largest = np.zeros(votes.n_items, np.int32)
+    np.maximum.at(largest, cells.item, cells.count)
+    return ratio(largest, size * (size > 1))
+
+
+def _coefficients(votes: Votes, cells: Tally, share: Floats, pooled: Floats) -> pa.Table:
+    """Krippendorff's alpha, and Fleiss' kappa and AC1 as Gwet (2014) gives them for unequal raters."""
+    paired = np.diff(votes.offsets) > 1
+    size = np.diff(votes.offsets)[paired]
+    pool = pooled / max(pooled.sum(), 1)
+
+    def summed(per_cell: Floats) -> Floats:
+        return totals(cells.item, votes.n_items, cells.count * per_cell)[paired]
+
+    def on_a_line(position: Floats) -> Disagreement:
+        centred = (position - (pool * position).sum())[cells.label]
+        squares, spread = summed(centred**2), summed(centred)
+        variance = ratio(squares.sum(), size.sum())
+        return Disagreement(size, 2 * (size * squares - spread**2), squares + size * variance)
+
+    nominal = Disagreement(
+        size, size**2 - summed(cells.count * 1.0), summed((1 - pool)[cells.label])
+    )
+    raw_agreement = ratio((1 - nominal.within / (size * (size - 1))).sum(), len(size))
+    mean_share = totals(cells.label, votes.n_classes, share)
+    chance = ratio((mean_share**2).sum(), mean_share.sum() ** 2)
+    gwet_chance = ratio(1 - chance, np.count_nonzero(mean_share) - 1)
+    kappa = ratio(raw_agreement - chance, 1 - chance)
+    coefficients = {
+        "raw_agreement": raw_agreement,
+        "alpha_nominal": nominal.alpha(),
+        "fleiss_kappa": np.nan if nominal.undefined_reason() else kappa,
+        "gwet_ac1": ratio(raw_agreement - gwet_chance, 1 - gwet_chance),
+    }
+    if not votes.labels.ordered:
+        return task_stats(votes, nominal, **coefficients)
+    ordinal = on_a_line(np.cumsum(pooled) - pooled / 2)
+    interval = on_a_line(_scale(votes.labels))
+    return task_stats(
+        votes,
+        ordinal,
+        **coefficients,
+        alpha_ordinal=ordinal.alpha(),
+        alpha_interval=interval.alpha(),
+    )
+
+
+def _scale(labels: Labels) -> Floats:
+    """Where ordered classes lie: at their names if all are numbers, else one step apart."""
+    steps = np.arange(labels.n_classes, dtype=float)
+    try:
+        numbers = np.array(labels.texts[: labels.n_classes].to_pylist(), float)
+    except ValueError:
+        return steps
+    return numbers if np.isfinite(numbers).all() else steps
+
+
+def _confusion(votes: Votes, cells: Tally) -> tuple[pa.Table, dict[str, NDArray[Any]]]:
+    """What each annotator gave against what the item's other votes say, and whom that favours."""
+    others = _others_label(votes, cells)[cells.cell]
+    compared = (others != NONE) & (votes.annotator != NONE)
+    width = votes.n_classes
+    row_annotator, row_label, row = distinct_pairs(
+        votes.annotator[compared], others[compared], width
+    )
+    cell_row, given, cell = distinct_pairs(row, votes.label[compared], width)
+    count, row_count = totals(cell, len(given)), totals(row, len(row_label))
+    annotator = row_annotator[cell_row]
+    confusion = table(
+        annotator=annotator,
+        others_label=row_label[cell_row],
+        given_label=given,
+        votes=count.astype(np.int64),
+        share=count / row_count[cell_row],
+    )
+
+    # The crowd as a whole gives some classes more often than they lead; that is nobody's bias.
+    usual = (totals(given, width, count) + 1) / (totals(row_label, width, row_count) + 1)
+    who, label, entry = distinct_pairs(
+        np.concatenate([annotator, row_annotator]), np.concatenate([given, row_label]), width
+    )
+    n_given = totals(entry[: len(given)], len(who), count)
+    expected = totals(entry[len(given) :], len(who), row_count) * usual[label]
+    return confusion, favoured(who, label, n_given, expected, votes.n_annotators)
+
+
+def _others_label(votes: Votes, cells: Tally) -> Codes:
+    """Per cell: the label that leads once one of its votes is taken out; NONE if no vote is left."""
+    count = cells.count.astype(np.float32)
+    first, _ = leaders(votes, cells.item, cells.label, count)
+    others = cells.label[first[cells.item]]  # which only a vote for the leader can change
+    first = first[first != NONE]
+    count[first] -= 1
+    second, _ = leaders(votes, cells.item, cells.label, count)
+    second = second[second != NONE]
+    others[first] = np.where(count[second] > 0, cells.label[second], NONE)
+    return others

@@ -1,0 +1,147 @@
+"""The last step of every importer: the checks and conversions that do not depend on the format."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from labelstore import arrays
+from labelstore.errors import InputError
+from labelstore.importers import cells, times
+from labelstore.importers.names import shown
+from labelstore.importers.reading import Reading, ReadOptions
+from labelstore.importers.tables import Table
+
+MAX_FIELD = 10_000
+FILE_NAME = "(file name)"
+
+
+def reading(
+    table: Table,
+    options: ReadOptions,
+    mapping: dict[str, str],
+    kind: str | None,
+    batches: Iterable[pa.Table],
+) -> Reading:
+    """Wrap an importer's batches, whose times and sets may still be text.
+
+    `mapping` has the `format`, and may have the order of `dates` and the `delimiter` of sets.
+    """
+    checked = _checked(table, mapping, options.kind or kind, batches)
+    return Reading(
+        mapping["format"],
+        mapping,
+        kind,
+        checked,
+        table.notes,
+        table.set_aside,
+        table.locate,
+        table.reject,
+    )
+
+
+def file_annotator(table: Table) -> str:
+    """The annotator that a file is named for: `ana` for `exports/ana.csv.gz`."""
+    if table.format in ("frame", "arrow"):
+        raise table.error("it has no file name to take the annotator from. Add a column for that.")
+    name = table.name.partition(", sheet ")[0].removesuffix(".gz")
+    return Path(name).stem.encode(errors="replace").decode()
+
+
+def _checked(
+    table: Table, mapping: dict[str, str], kind: str | None, batches: Iterable[pa.Table]
+) -> Iterator[pa.Table]:
+    for batch in batches:
+        for name in batch.column_names:
+            if name not in ("row", "uncertain", "machine", "answered"):
+                batch = _within_limits(table, batch, name)
+        blank = cells.is_blank(batch["item"])
+        batch = table.without(batch, blank, "the item is blank. Fill it in.")
+        for name in {"label", "gold"}.intersection(batch.column_names):
+            if kind == "multilabel":
+                batch = _put(batch, name, _sets(batch[name], mapping.get("delimiter")))
+            elif cells.is_list(batch[name]):
+                batch = _single(table, batch, name)
+        if "time" in batch.column_names and not pa.types.is_timestamp(batch["time"].type):
+            batch = _timed(table, batch, mapping)
+        if mapping.get("annotator") == FILE_NAME:
+            batch = _put(batch, "annotator", cells.repeated(file_annotator(table), len(batch)))
+        if len(batch):
+            yield batch
+
+
+def _put(batch: pa.Table, name: str, column: pa.Array) -> pa.Table:
+    columns = dict(zip(batch.column_names, batch.columns, strict=True))
+    return arrays.table(**{**columns, name: column})
+
+
+def _within_limits(table: Table, batch: pa.Table, name: str) -> pa.Table:
+    column = arrays.whole(batch[name])
+    if pa.types.is_timestamp(column.type):
+        return batch
+    if cells.is_list(column):
+        if name not in ("label", "gold"):
+            raise table.error(f"the {name} column holds lists. Name a column of single values.")
+        column = pc.binary_join(column, cells.strings([","])[0])
+    if cells.holds_byte(column, b"\0"):
+        bad = cells.matches(column, r"\x00")
+        fault = f"the {name} holds a NUL character. Remove it."
+        batch, column = table.without(batch, bad, fault), column.filter(arrays.to_arrow(~bad))
+    is_content = name in ("text", "image")
+    if is_content or arrays.to_numpy(pc.binary_length(column)).max(initial=0) <= MAX_FIELD:
+        return batch
+    lengths = arrays.to_numpy(pc.utf8_length(column))
+    return table.without(
+        batch,
+        lengths > MAX_FIELD,
+        lambda at: (
+            f"the {name} has {lengths[at]:,} characters, and the limit is {MAX_FIELD:,}. "
+            "Shorten it."
+        ),
+    )
+
+
+def _sets(column: pa.ChunkedArray, delimiter: str | None) -> pa.Array:
+    """Lists, unless every cell is plain: then each row may be one tick of a larger set."""
+    labels = arrays.whole(column)
+    if cells.is_list(labels) or delimiter or cells.holds_byte(labels, b"["):
+        return cells.as_sets(labels, delimiter)
+    return labels
+
+
+def _single(table: Table, batch: pa.Table, name: str) -> pa.Table:
+    """Lists of at most one label as plain labels."""
+    several = arrays.to_numpy(pc.list_value_length(batch[name])) > 1
+    batch = table.without(
+        batch,
+        several,
+        "the answer holds several labels, and the task takes one. "
+        "Import the file into a new task with --kind multilabel.",
+    )
+    return _put(batch, name, pc.binary_join(batch[name], cells.strings([""])[0]))
+
+
+def _timed(table: Table, batch: pa.Table, mapping: dict[str, str]) -> pa.Table:
+    texts = arrays.whole(batch["time"])
+    moments = times.parse_times(texts, mapping.get("dates"))
+    unread = arrays.to_numpy(moments.is_null()) & ~cells.is_blank(texts)
+    if unread.any() and "dates" not in mapping:
+        if order := times.date_order(texts):
+            mapping["dates"] = order
+            return _timed(table, batch, mapping)
+        for at in np.flatnonzero(cells.matches(texts, times.NUMERIC_DATE))[:1].tolist():
+            raise InputError(
+                f"{table.locate(batch['row'][at].as_py())}: {shown(texts[at].as_py())} could have "
+                "the day or the month first. Pass --dates day-first or --dates month-first."
+            )
+    expected = f"{mapping['dates']} time" if "dates" in mapping else "time"
+    return table.without(
+        _put(batch, "time", moments),
+        unread,
+        lambda at: (
+            f"{shown(texts[at].as_py())} is not a {expected}. Write it like "
+            "2024-01-31 14:05:00, or pass --time none to do without times."
+        ),
+    )

@@ -1,0 +1,132 @@
+"""Cells of any type as the text that a person would have typed, a column at a time."""
+
+import ast
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from labelstore.arrays import to_arrow, to_numpy, to_strings, whole
+
+Mask = NDArray[np.bool_]
+IMAGE_REFERENCE = r"(?i)^[^\n]*\.(jpe?g|png|gif|bmp|tiff?|webp)(\?\S*)?\s*$"
+
+
+def strings(texts: Sequence[str | None]) -> pa.Array:
+    return to_strings(texts).cast(pa.string())
+
+
+def repeated(text: str | None, length: int) -> pa.Array:
+    return pa.repeat(strings([text])[0], length)
+
+
+def string_lists(lists: Sequence[Sequence[str] | None]) -> pa.Array:
+    offsets = np.cumsum([0, *(len(names or ()) for names in lists)], dtype=np.int32)
+    names = strings([name for names in lists for name in names or ()])
+    missing = to_arrow(np.array([names is None for names in lists], bool))
+    return pa.ListArray.from_arrays(to_arrow(offsets), names, mask=missing)
+
+
+def typed(value: Any) -> str | None:
+    """One value from JSON, a sheet or a frame as text: 7.0 is `7`, and NaN is nothing."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float):
+        return None if value != value else str(int(value) if value.is_integer() else value)
+    if isinstance(value, list | tuple | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return str(value)
+
+
+def from_values(values: Sequence[Any]) -> pa.Array:
+    """Python values as strings, or as lists of strings if they all are flat lists."""
+    types = set(map(type, values)) - {type(None)}
+    if types <= {str}:
+        return strings(values)
+    if types == {list} and not any(isinstance(v, list | dict) for vs in values for v in vs or ()):
+        return string_lists([vs and [typed(v) or "" for v in vs] for vs in values])
+    return strings([typed(value) for value in values])
+
+
+def is_list(column: pa.Array | pa.ChunkedArray) -> bool:
+    return isinstance(column.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """A column as strings, or lists of strings. Raises `ArrowException` if it has no such form."""
+    if isinstance(column, pa.ChunkedArray):
+        column = whole(column)
+    if pa.types.is_dictionary(column.type):
+        return as_text(column.dictionary).take(column.indices)
+    if is_list(column):
+        lengths = to_numpy(pc.list_value_length(column))
+        offsets = to_arrow(np.concatenate([[0], lengths.cumsum()]).astype(np.int32))
+        names = as_text(column.flatten()).cast(pa.string())
+        return pa.ListArray.from_arrays(offsets, names, mask=column.is_null())
+    if pa.types.is_floating(column.type):
+        values = to_numpy(column, np.nan)
+        fractional = (values != np.trunc(values)) | ~(np.abs(values) < 2.0**63)
+        integers = to_arrow(np.where(fractional, 0, values).astype(np.int64), fractional)
+        others = to_arrow(values, np.isnan(values))
+        return pc.coalesce(integers.cast(pa.string()), others.cast(pa.string()))
+    return column.cast(pa.string())
+
+
+def matches(column: pa.Array | pa.ChunkedArray, pattern: str) -> Mask:
+    """Which strings hold an RE2 pattern. NULL does not."""
+    return to_numpy(pc.match_substring_regex(column, pattern))
+
+
+def is_blank(column: pa.Array | pa.ChunkedArray) -> Mask:
+    """Which cells are NULL, empty or only white space."""
+    if is_list(column):
+        return to_numpy(column.is_null())
+    return (to_numpy(pc.binary_length(column)) == 0) | to_numpy(pc.utf8_is_space(column))
+
+
+def is_true(column: pa.Array) -> Mask:
+    return matches(column, r"(?i)^\s*(true|t|yes|y|x|1|1\.0)\s*$")
+
+
+def holds_byte(column: pa.Array, byte: bytes) -> bool:
+    """A quick test that spares most columns a search by cell. It may err towards true."""
+    data = (column.values if is_list(column) else column).buffers()[2]
+    return data is not None and bool((np.frombuffer(data, np.uint8) == byte[0]).any())
+
+
+def as_set(cell: str, delimiter: str | None) -> list[str] | None:
+    """The labels in a cell that is a JSON array, or has `delimiter` between them."""
+    if not cell.strip():
+        return None
+    if (names := array_in(cell)) is not None:
+        return names
+    return [name for name in cell.split(delimiter) if name.strip()] if delimiter else [cell]
+
+
+def array_in(cell: str) -> list[str] | None:
+    """The members of a flat array, written as JSON or as Python prints it; otherwise None."""
+    cell = cell.strip()
+    if not (cell.startswith("[") and cell.endswith("]")):
+        return None
+    try:
+        members = json.loads(cell) if "'" not in cell[:2] else ast.literal_eval(cell)
+    except (ValueError, SyntaxError, RecursionError):
+        return None
+    if any(isinstance(member, list | dict) for member in members):
+        return None
+    return [name for member in members if (name := typed(member))]
+
+
+def as_sets(column: pa.Array, delimiter: str | None) -> pa.Array:
+    """`as_set` for a column, worked out once for each distinct cell."""
+    if is_list(column):
+        return column
+    coded = column.dictionary_encode()
+    sets = [as_set(cell, delimiter) for cell in coded.dictionary.to_pylist()]
+    return string_lists(sets).take(coded.indices)

@@ -1,0 +1,155 @@
+"""Long tables: a row for each annotation."""
+
+from collections.abc import Iterator, Mapping
+
+import pyarrow as pa
+
+from labelstore import arrays
+from labelstore.importers import cells
+from labelstore.importers.batches import FILE_NAME, reading
+from labelstore.importers.counts import expanded, vote_counts
+from labelstore.importers.names import key, listed, role_of, shown
+from labelstore.importers.reading import Reading, ReadOptions
+from labelstore.importers.tables import ROW, Table
+from labelstore.importers.tables.delimited import Delimited
+
+NONE = "none"
+_EXTRAS = ("platform_id", "gold", "uncertain", "text", "image")
+
+
+def read(table: Table, options: ReadOptions, remembered: Mapping[str, str]) -> Reading:
+    columns = _columns(table, options, remembered)
+    mapping = {"format": table.format, **columns}
+    if options.annotator_from_file or (
+        remembered.get("annotator") == FILE_NAME and options.annotator is None
+    ):
+        mapping["annotator"] = FILE_NAME
+    elif "annotator" not in columns and "count" not in columns:
+        _note_anonymity(table, columns)
+    for role in ("annotator", "time"):
+        if (getattr(options, role) or remembered.get(role)) == NONE:
+            mapping.setdefault(role, NONE)
+    for setting in ("dates", "delimiter"):
+        if value := getattr(options, setting) or remembered.get(setting):
+            mapping[setting] = value
+    kind = "multilabel" if "delimiter" in mapping else _kind(table, columns["label"])
+    return reading(table, options, mapping, kind, _batches(table, columns, options.kind or kind))
+
+
+def _columns(table: Table, options: ReadOptions, remembered: Mapping[str, str]) -> dict[str, str]:
+    """Each role's column: as the user says, else as last time, else by its name."""
+    found: dict[str, str | None] = {}
+    said = {role: getattr(options, role) for role in ("item", "annotator", "label", "time")}
+    said["label"] = options.label or options.question
+    for role, name in said.items():
+        if role in ("annotator", "time") and (name or remembered.get(role)) == NONE:
+            found[role] = None
+        elif name is not None:
+            found[role] = table.find(role, name)
+    for role in said:
+        if role not in found and (name := table.named(remembered.get(role))):
+            if name not in found.values():
+                found[role] = name
+
+    def by_name(*roles: str) -> str | None:
+        columns = (table.find(role, taken=found.values()) for role in roles)
+        return next(filter(None, columns), None)
+
+    if "label" not in found:
+        usual = ("transcription", "label") if options.kind == "text" else ("label", "transcription")
+        found["label"] = by_name(*usual) or _typed_text(table, options, found)
+    if "item" not in found:
+        found["item"] = by_name("item", "text") or table.require("item", taken=found.values())
+    if "annotator" not in found:
+        found["annotator"] = None if options.annotator_from_file else by_name("annotator")
+    if "time" not in found:
+        found["time"] = _unless_durations(table, by_name("time"))
+    for role in _EXTRAS:
+        found[role] = table.find(role, taken=[found["label"]])
+    if found["image"] and not _holds_references(table.sample[found["image"]]):
+        found["image"] = None
+    if not found["annotator"]:
+        found["count"] = by_name("count")
+    return {role: name for role, name in found.items() if name}
+
+
+def _holds_references(column: pa.ChunkedArray) -> bool:
+    is_text = column.type in (pa.string(), pa.large_string())
+    return is_text and bool(cells.matches(column, cells.IMAGE_REFERENCE).any())
+
+
+def _typed_text(table: Table, options: ReadOptions, found: dict[str, str | None]) -> str:
+    """A `text` column is the answer where there is no label."""
+    name = table.find("text", taken=found.values())
+    if name and key(name) == "text" and options.kind in (None, "text"):
+        return name
+    return table.require("label", taken=found.values())
+
+
+def _unless_durations(table: Table, name: str | None) -> str | None:
+    """A column headed `time` is as often the seconds spent as the moment."""
+    if name and key(name) == "time":
+        values = table.text(table.sample, name)
+        if cells.matches(values, r"^\s*(\d{1,8}([.,]\d*)?|[\d:.]*:[\d:.]*) ?[a-z]*\s*$").any():
+            table.note(
+                f"Column {shown(name)} holds no dates, so the order of rows stands for time."
+            )
+            return None
+    return name
+
+
+def _kind(table: Table, label: str) -> str | None:
+    labels = table.text(table.sample, label)
+    if cells.is_list(labels):
+        return "multilabel"
+    if role_of(label) in ("text", "transcription"):
+        return "text"
+    arrays_in_cells = labels.filter(arrays.to_arrow(cells.matches(labels, r"^\s*\[\s*[\"'\]\d]")))
+    if any(cells.array_in(cell) is not None for cell in arrays_in_cells.unique().to_pylist()):
+        return "multilabel"
+    return None
+
+
+def _note_anonymity(table: Table, columns: dict[str, str]) -> None:
+    unused = [name for name in table.header if name not in columns.values()]
+    remedy = f"--annotator names one of {listed(unused, 8)}" if unused else None
+    table.note(
+        "There is no annotator column, so the votes are anonymous "
+        f"({remedy or '--annotator-from-file names the annotator after the file'})."
+    )
+
+
+def _batches(table: Table, columns: dict[str, str], kind: str | None) -> Iterator[pa.Table]:
+    for batch in table.batches(list(dict.fromkeys(columns.values()))):
+        if isinstance(table, Delimited):
+            batch = _without_merged_rows(table, batch, columns, kind)
+        votes = {"row": batch[ROW]}
+        for role, name in columns.items():
+            if role == "time" and pa.types.is_timestamp(batch[name].type):
+                votes[role] = batch[name].cast(pa.timestamp("us"), safe=False)
+            elif role == "uncertain":
+                votes[role] = cells.is_true(table.text(batch, name))
+            elif role != "count":
+                votes[role] = table.text(batch, name)
+        if "count" in columns:
+            yield from expanded(arrays.table(**votes), vote_counts(table, batch, columns["count"]))
+        else:
+            yield arrays.table(**votes)
+
+
+def _without_merged_rows(
+    table: Delimited, batch: pa.Table, columns: dict[str, str], kind: str | None
+) -> pa.Table:
+    """Two stray quotes make one valid cell of the rows between them, which shows in an id."""
+    short = [columns.get("annotator"), columns["label"] if kind != "text" else None]
+    short.append(columns["item"] if role_of(columns["item"]) == "item" else None)
+    for name in filter(None, short):
+        if cells.holds_byte(arrays.whole(batch[name]), b"\n"):
+            separator = f"[{table.separator}]"
+            merged = cells.matches(batch[name], rf"(?s){separator}.*\n|\n.*{separator}")
+            fault = (
+                f"the cell in column {shown(name)} runs over several rows, as when a quote is "
+                "stray. Remove the quote, or pass --kind text if the answers are typed text."
+            )
+            batch = table.without(batch, merged, fault)
+    return batch

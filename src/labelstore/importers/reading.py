@@ -1,0 +1,52 @@
+"""What an importer is asked, and what it hands back."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user said about a file. Whatever is left out is found from its content."""
+
+    format: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    item: str | None = None
+    annotator: str | None = None
+    label: str | None = None
+    time: str | None = None
+    dates: str | None = None
+    """How to read 01/02/2024: "day-first" or "month-first"."""
+    annotators: str | None = None
+    """The annotators' columns in a wide sheet: names or patterns, with commas between."""
+    annotator_from_file: bool = False
+    question: str | None = None
+    workflow: str | None = None
+    """A Zooniverse workflow id, or `ID@VERSION` for one major version of it."""
+    kind: str | None = None
+    delimiter: str | None = None
+    suggestions: bool = False
+    skip_bad: bool = False
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The annotations of one file.
+
+    Every batch has `row` (never falling), `item` and `label` (a string, or a list of strings for a
+    set), and may have `annotator`, `time`, `platform_id`, `rejected`, `uncertain`, `machine`,
+    `gold`, `text`, `image` and `answered`. `notes` and `set_aside` are complete once `batches` is
+    exhausted.
+    """
+
+    format: str
+    mapping: dict[str, str]
+    kind: str | None
+    batches: Iterator[pa.Table]
+    notes: list[str]
+    set_aside: list[str]
+    locate: Callable[[int], str]
+    reject: Callable[[int, str], None]
+    """Stop at a bad row, given its cause and remedy; under `skip_bad`, set it aside instead."""

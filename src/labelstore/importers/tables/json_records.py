@@ -1,0 +1,131 @@
+"""JSON Lines and JSON arrays of objects, decoded one object at a time."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+
+from labelstore.arrays import to_arrow
+from labelstore.errors import InputError
+from labelstore.importers import cells
+from labelstore.importers.names import role_of, shown
+from labelstore.importers.tables.table import ROW, Record, Table
+from labelstore.importers.tables.text import MAX_RECORD, TextFile
+
+HALF_A_CHARACTER = (
+    "a text holds half of a character (a lone surrogate such as \\ud83d), as when an emoji is cut "
+    "in two. Remove it."
+)
+_HEADER_RECORDS = 1_000
+_BATCH_RECORDS = 5_000
+_GAP = re.compile(r"[\s,\ufeff]*")
+_LONGEST_TOKEN = 32
+
+
+class JsonRecords(Table):
+    """Its header is the keys of the first records. A row is a line, or a place in the array."""
+
+    def __init__(self, file: TextFile, is_array: bool, skip_bad: bool) -> None:
+        super().__init__(str(file.path), skip_bad)
+        self._file, self._is_array = file, is_array
+        self.format, self.unit = ("json", "record") if is_array else ("jsonl", "line")
+        self.first = [record for _, record in islice(self.records(), _HEADER_RECORDS)]
+        if not self.first:
+            raise self.error("the file holds no records. Export it again.")
+        keys = list({key: None for record in self.first for key in record})
+        self._name_columns([key.encode(errors="replace").decode() for key in keys])
+        self._keys = dict(zip(self.header, keys, strict=True))
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        names = self.header if columns is None else columns
+        stream = self.records()
+        while numbered := list(islice(stream, _BATCH_RECORDS)):
+            self._refuse_late_keys(numbered)
+            try:
+                yield self._batch(numbered, names)
+            except UnicodeEncodeError:
+                yield self._batch([one for one in numbered if self._is_text(*one, names)], names)
+
+    def records(self, columns: Sequence[str] | None = None) -> Iterator[tuple[int, Record]]:
+        decode = json.JSONDecoder().raw_decode
+        pieces = self._file.pieces()
+        text = next(pieces)
+        at = text.index("[") + 1 if self._is_array else 0
+        row, counted, closed = int(not self._is_array), 0, not self._is_array
+        while True:
+            at = _GAP.match(text, at).end()  # type: ignore[union-attr]
+            if not self._is_array:
+                row, counted = row + text.count("\n", counted, at), at
+            elif text.startswith("]", at):
+                at, closed = at + 1, True
+                continue
+            try:
+                value, at = decode(text, at)
+            except (ValueError, RecursionError) as error:
+                if len(text) - at > MAX_RECORD:
+                    raise InputError(
+                        f"{self.locate(row + self._is_array)}: the record is longer than the limit "
+                        f"of {MAX_RECORD >> 20} MB. Export one object for each item or annotation."
+                    ) from None
+                if (_is_cut(error) or text.find("\n", at) < 0) and (piece := next(pieces, "")):
+                    text, at, counted = text[at:] + piece, 0, 0
+                elif at == len(text) and closed:
+                    return
+                else:
+                    self._refuse(row, error)
+                    at = text.find("\n", at) + 1 or len(text)
+                continue
+            row += self._is_array
+            if isinstance(value, dict):
+                yield row, value
+            else:
+                self.reject(row, 'this is not an object such as {"item": ...}. Remove it.')
+
+    def _refuse(self, row: int, error: Exception) -> None:
+        cause = str(getattr(error, "msg", error)).removesuffix(" at").lower()
+        if isinstance(error, RecursionError):
+            cause = "it is nested hundreds of levels deep"
+        if not self._is_array:
+            return self.reject(row, f"this is not valid JSON ({cause}). Correct the line.")
+        cause = "the file is cut short" if _is_cut(error) else cause
+        raise InputError(
+            f"{self.locate(row + 1)}: this is not valid JSON ({cause}). Export the file again."
+        ) from None
+
+    def _batch(self, numbered: list[tuple[int, Record]], names: Sequence[str]) -> pa.Table:
+        rows = to_arrow(np.array([row for row, _ in numbered], np.int64))
+        columns = [
+            cells.from_values([record.get(key) for _, record in numbered])
+            for key in map(self._keys.__getitem__, names)
+        ]
+        return pa.Table.from_arrays([rows, *columns], [ROW, *names])
+
+    def _is_text(self, row: int, record: Record, names: Sequence[str]) -> bool:
+        try:
+            for name in names:
+                (cells.typed(record.get(self._keys[name])) or "").encode()
+        except UnicodeEncodeError:
+            self.reject(row, HALF_A_CHARACTER)
+            return False
+        return True
+
+    def _refuse_late_keys(self, numbered: list[tuple[int, Record]]) -> None:
+        """Annotators or labels that begin far down must not be dropped unseen."""
+        late = set().union(*(record for _, record in numbered)).difference(self._keys.values())
+        for key in sorted(late):
+            if role_of(key) in ("annotator", "label", "time", "gold"):
+                row = next(row for row, record in numbered if key in record)
+                raise InputError(
+                    f"{self.locate(row)}: the key {shown(key)} is in none of the first "
+                    f"{_HEADER_RECORDS:,} records. Add it to the first, with the value null."
+                )
+
+
+def _is_cut(error: Exception) -> bool:
+    """Whether more text might complete the value."""
+    return isinstance(error, json.JSONDecodeError) and (
+        error.pos > len(error.doc) - _LONGEST_TOKEN or error.msg.startswith("Unterminated")
+    )

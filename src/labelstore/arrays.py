@@ -59,3 +59,17 @@ def table(**columns: NDArray[Any] | pa.Array | pa.ChunkedArray) -> pa.Table:
     """A table from NumPy or Arrow columns."""
     arrays = [to_arrow(c) if isinstance(c, np.ndarray) else c for c in columns.values()]
     return pa.Table.from_arrays(arrays, names=list(columns))
+
+
+def to_ids(codes: NDArray[np.int32], ids: NDArray[np.int32]) -> pa.Array:
+    """Each code's id, and NULL for a negative code."""
+    return to_arrow(look_up(codes, ids), codes < 0)
+
+
+def look_up(codes: NDArray[np.int32], values: NDArray[np.int32]) -> NDArray[np.int32]:
+    """`values[codes]`, where a code of -1 stays -1."""
+    return np.append(values, np.int32(-1))[codes]
+
+
+def text_scalar(text: str) -> pa.Scalar:
+    return to_strings([text])[0]

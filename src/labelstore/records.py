@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,8 @@ Offsets = NDArray[np.int64]
 Floats = NDArray[np.floating]
 Mask = NDArray[np.bool_]
 Keys = NDArray[np.uint64]
+
+SPLITS = ("train", "val", "test")
 
 NONE = -1
 """The code of an anonymous annotator, or of no label."""
@@ -90,6 +93,8 @@ class MethodOptions:
     fold_punctuation: bool = False
     embed: Callable[[pa.Array], Floats] | None = None
     """Texts to one sentence embedding each. The encoder loads on the first call."""
+    map: Callable[..., list[Any]] | None = None
+    """`map(work, shards)`, with results in order, where a cluster is to do it and not threads."""
 
 
 @dataclass(frozen=True)

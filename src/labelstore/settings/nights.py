@@ -1,0 +1,7 @@
+"""What runs unattended, when, and where."""
+
+from labelstore.settings.section import Section
+
+
+class NightSettings(Section):
+    pass

@@ -1,7 +1,6 @@
 """The last step of every importer: the checks and conversions that do not depend on the format."""
 
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,7 @@ from labelstore import arrays
 from labelstore.errors import InputError
 from labelstore.importers import cells, times
 from labelstore.importers.names import shown
-from labelstore.importers.reading import Reading, ReadOptions
+from labelstore.importers.reading import NONE, Reading, ReadOptions
 from labelstore.importers.tables import Table
 
 MAX_FIELD = 10_000
@@ -29,6 +28,8 @@ def reading(
 
     `mapping` has the `format`, and may have the order of `dates` and the `delimiter` of sets.
     """
+    if mapping.get("annotator") == FILE_NAME and not table.stem:
+        raise table.error("it has no file name to take the annotator from. Add a column for that.")
     checked = _checked(table, mapping, options.kind or kind, batches)
     return Reading(
         mapping["format"],
@@ -42,18 +43,37 @@ def reading(
     )
 
 
-def file_annotator(table: Table) -> str:
-    """The annotator that a file is named for: `ana` for `exports/ana.csv.gz`."""
-    if table.format in ("frame", "arrow"):
-        raise table.error("it has no file name to take the annotator from. Add a column for that.")
-    name = table.name.partition(", sheet ")[0].removesuffix(".gz")
-    return Path(name).stem.encode(errors="replace").decode()
+def settings(options: ReadOptions, remembered: Mapping[str, str]) -> dict[str, str]:
+    """The part of a mapping that only the user can supply, now or at an earlier import."""
+    said = {
+        name: getattr(options, name) or remembered.get(name, "")
+        for name in ("dates", "delimiter", "annotator", "time", "gold")
+    }
+    if options.annotator_from_file:
+        said["annotator"] = FILE_NAME
+    if said["dates"] and said["dates"] not in times.ORDERS:
+        raise InputError(f"--dates takes day-first or month-first, not {shown(said['dates'])}.")
+    return {
+        name: value
+        for name, value in said.items()
+        if value in (NONE, FILE_NAME) or (value and name in ("dates", "delimiter"))
+    }
+
+
+def unanswered(votes: pa.Table, items: pa.Table, has_no_votes: cells.Mask) -> pa.Table:
+    """The votes, followed by a row for each item without any, so that the item is kept."""
+    if not has_no_votes.any():
+        return votes
+    both = [votes, items.filter(arrays.to_arrow(has_no_votes))]
+    rows = pa.concat_tables(both, promote_options="default")
+    return rows.append_column("answered", arrays.to_arrow(np.arange(len(rows)) < len(votes)))
 
 
 def _checked(
     table: Table, mapping: dict[str, str], kind: str | None, batches: Iterable[pa.Table]
 ) -> Iterator[pa.Table]:
     for batch in batches:
+        batch = batch.select([name for name in batch.column_names if mapping.get(name) != NONE])
         for name in batch.column_names:
             if name not in ("row", "uncertain", "machine", "answered"):
                 batch = _within_limits(table, batch, name)
@@ -67,7 +87,7 @@ def _checked(
         if "time" in batch.column_names and not pa.types.is_timestamp(batch["time"].type):
             batch = _timed(table, batch, mapping)
         if mapping.get("annotator") == FILE_NAME:
-            batch = _put(batch, "annotator", cells.repeated(file_annotator(table), len(batch)))
+            batch = _put(batch, "annotator", cells.repeated(table.stem, len(batch)))
         if len(batch):
             yield batch
 
@@ -84,7 +104,7 @@ def _within_limits(table: Table, batch: pa.Table, name: str) -> pa.Table:
     if cells.is_list(column):
         if name not in ("label", "gold"):
             raise table.error(f"the {name} column holds lists. Name a column of single values.")
-        column = pc.binary_join(column, cells.strings([","])[0])
+        column = cells.joined(column, ",")
     if cells.holds_byte(column, b"\0"):
         bad = cells.matches(column, r"\x00")
         fault = f"the {name} holds a NUL character. Remove it."
@@ -120,7 +140,7 @@ def _single(table: Table, batch: pa.Table, name: str) -> pa.Table:
         "the answer holds several labels, and the task takes one. "
         "Import the file into a new task with --kind multilabel.",
     )
-    return _put(batch, name, pc.binary_join(batch[name], cells.strings([""])[0]))
+    return _put(batch, name, cells.joined(batch[name], ""))
 
 
 def _timed(table: Table, batch: pa.Table, mapping: dict[str, str]) -> pa.Table:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from labelstore.arrays import to_arrow, to_numpy, to_strings, whole
 
 Mask = NDArray[np.bool_]
+WHOLE_NUMBER = r"^\s*\d{1,15}(\.0*)?\s*$"
 IMAGE_REFERENCE = r"(?i)^[^\n]*\.(jpe?g|png|gif|bmp|tiff?|webp)(\?\S*)?\s*$"
 
 
@@ -47,11 +48,16 @@ def typed(value: Any) -> str | None:
 def from_values(values: Sequence[Any]) -> pa.Array:
     """Python values as strings, or as lists of strings if they all are flat lists."""
     types = set(map(type, values)) - {type(None)}
-    if types <= {str}:
-        return strings(values)
     if types == {list} and not any(isinstance(v, list | dict) for vs in values for v in vs or ()):
         return string_lists([vs and [typed(v) or "" for v in vs] for vs in values])
-    return strings([typed(value) for value in values])
+    return as_strings(values)
+
+
+def as_strings(values: Sequence[Any]) -> pa.Array:
+    types = set(map(type, values))
+    if types == {int}:
+        return strings(list(map(str, values)))
+    return strings(values if types <= {str, type(None)} else list(map(typed, values)))
 
 
 def is_list(column: pa.Array | pa.ChunkedArray) -> bool:
@@ -92,6 +98,19 @@ def is_blank(column: pa.Array | pa.ChunkedArray) -> Mask:
 
 def is_true(column: pa.Array) -> Mask:
     return matches(column, r"(?i)^\s*(true|t|yes|y|x|1|1\.0)\s*$")
+
+
+def whole_numbers(column: pa.Array) -> NDArray[np.int64]:
+    """Strings as numbers from 0 up, and -1 for any other cell."""
+    is_number = matches(column, WHOLE_NUMBER)
+    digits = pc.utf8_trim_whitespace(column.filter(to_arrow(is_number)))
+    numbers = np.full(len(column), -1, np.int64)
+    numbers[is_number] = to_numpy(digits.cast(pa.float64()))
+    return numbers
+
+
+def joined(lists: pa.Array | pa.ChunkedArray, separator: str) -> pa.Array:
+    return pc.binary_join(lists, strings([separator])[0])
 
 
 def holds_byte(column: pa.Array, byte: bytes) -> bool:

@@ -1,81 +1,66 @@
 """Long tables: a row for each annotation."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import pyarrow as pa
 
 from labelstore import arrays
 from labelstore.importers import cells
-from labelstore.importers.batches import FILE_NAME, reading
+from labelstore.importers.batches import reading, settings
 from labelstore.importers.counts import expanded, vote_counts
 from labelstore.importers.names import key, listed, role_of, shown
 from labelstore.importers.reading import Reading, ReadOptions
 from labelstore.importers.tables import ROW, Table
 from labelstore.importers.tables.delimited import Delimited
 
-NONE = "none"
-_EXTRAS = ("platform_id", "gold", "uncertain", "text", "image")
+_SAID = ("item", "annotator", "label", "time", "gold")
 
 
 def read(table: Table, options: ReadOptions, remembered: Mapping[str, str]) -> Reading:
-    columns = _columns(table, options, remembered)
-    mapping = {"format": table.format, **columns}
-    if options.annotator_from_file or (
-        remembered.get("annotator") == FILE_NAME and options.annotator is None
-    ):
-        mapping["annotator"] = FILE_NAME
-    elif "annotator" not in columns and "count" not in columns:
+    said = settings(options, remembered)
+    columns = _columns(table, options, remembered, without=said.keys())
+    mapping = {"format": table.format, **columns, **said}
+    if not mapping.keys() & {"annotator", "count"} and options.format != "gold":
         _note_anonymity(table, columns)
-    for role in ("annotator", "time"):
-        if (getattr(options, role) or remembered.get(role)) == NONE:
-            mapping.setdefault(role, NONE)
-    for setting in ("dates", "delimiter"):
-        if value := getattr(options, setting) or remembered.get(setting):
-            mapping[setting] = value
     kind = "multilabel" if "delimiter" in mapping else _kind(table, columns["label"])
     return reading(table, options, mapping, kind, _batches(table, columns, options.kind or kind))
 
 
-def _columns(table: Table, options: ReadOptions, remembered: Mapping[str, str]) -> dict[str, str]:
+def _columns(
+    table: Table, options: ReadOptions, remembered: Mapping[str, str], without: Collection[str]
+) -> dict[str, str]:
     """Each role's column: as the user says, else as last time, else by its name."""
-    found: dict[str, str | None] = {}
-    said = {role: getattr(options, role) for role in ("item", "annotator", "label", "time")}
+    found: dict[str, str | None] = {role: None for role in _SAID if role in without}
+    said = {role: getattr(options, role) for role in _SAID}
     said["label"] = options.label or options.question
     for role, name in said.items():
-        if role in ("annotator", "time") and (name or remembered.get(role)) == NONE:
-            found[role] = None
-        elif name is not None:
+        if name is not None and role not in found:
             found[role] = table.find(role, name)
-    for role in said:
-        if role not in found and (name := table.named(remembered.get(role))):
-            if name not in found.values():
-                found[role] = name
+    for role in _SAID:
+        name = table.named(remembered.get(role))
+        if name and role not in found and name not in found.values():
+            found[role] = name
 
     def by_name(*roles: str) -> str | None:
         columns = (table.find(role, taken=found.values()) for role in roles)
         return next(filter(None, columns), None)
 
     if "label" not in found:
-        usual = ("transcription", "label") if options.kind == "text" else ("label", "transcription")
+        usual = ["transcription", "label"] if options.kind == "text" else ["label", "transcription"]
+        usual = ["gold", *usual] if options.format == "gold" else usual
         found["label"] = by_name(*usual) or _typed_text(table, options, found)
     if "item" not in found:
         found["item"] = by_name("item", "text") or table.require("item", taken=found.values())
-    if "annotator" not in found:
-        found["annotator"] = None if options.annotator_from_file else by_name("annotator")
-    if "time" not in found:
-        found["time"] = _unless_durations(table, by_name("time"))
-    for role in _EXTRAS:
-        found[role] = table.find(role, taken=[found["label"]])
-    if found["image"] and not _holds_references(table.sample[found["image"]]):
-        found["image"] = None
-    if not found["annotator"]:
-        found["count"] = by_name("count")
-    return {role: name for role, name in found.items() if name}
-
-
-def _holds_references(column: pa.ChunkedArray) -> bool:
-    is_text = column.type in (pa.string(), pa.large_string())
-    return is_text and bool(cells.matches(column, cells.IMAGE_REFERENCE).any())
+    if options.format != "gold":
+        if "annotator" not in found:
+            found["annotator"] = by_name("annotator")
+        if "time" not in found:
+            found["time"] = _unless_durations(table, by_name("time"))
+        if not found["annotator"] and "annotator" not in without:
+            found["count"] = by_name("count")
+        for role in ("platform_id", "gold", "uncertain", "text", "image"):
+            found.setdefault(role, table.find_extra(role, None, [found["label"]]))
+    return {role: name for role in dict.fromkeys([*_SAID, *found]) if (name := found.get(role))}
 
 
 def _typed_text(table: Table, options: ReadOptions, found: dict[str, str | None]) -> str:
@@ -83,7 +68,10 @@ def _typed_text(table: Table, options: ReadOptions, found: dict[str, str | None]
     name = table.find("text", taken=found.values())
     if name and key(name) == "text" and options.kind in (None, "text"):
         return name
-    return table.require("label", taken=found.values())
+    raise table.error(
+        f"there is no label column among {listed(table.header)}. Name it with --label; or, if "
+        "each annotator has a column, name those with --annotators."
+    )
 
 
 def _unless_durations(table: Table, name: str | None) -> str | None:

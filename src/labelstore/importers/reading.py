@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+NONE = "none"
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -17,6 +19,8 @@ class ReadOptions:
     annotator: str | None = None
     label: str | None = None
     time: str | None = None
+    gold: str | None = None
+    """For `annotator`, `time` and `gold`, "none" does without."""
     dates: str | None = None
     """How to read 01/02/2024: "day-first" or "month-first"."""
     annotators: str | None = None

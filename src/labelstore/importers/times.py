@@ -80,7 +80,10 @@ def _in_words(text: str, order: str | None) -> int | None:
         return None
     try:
         moment = parser.parse(
-            text, _EPOCH, dayfirst=bool(numeric) and order == "day-first", tzinfos=_zone
+            text,
+            default=_EPOCH.replace(tzinfo=None),
+            dayfirst=bool(numeric) and order == "day-first",
+            tzinfos=_zone,
         )
         return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
     except (ValueError, OverflowError, KeyError):

@@ -45,7 +45,7 @@ def _read_file(path: Path, encoding: str | None, skip_bad: bool, sheet: str | No
     if magic.startswith(b"PAR1\x15"):
         return typed.Parquet(path, skip_bad)
     if magic.startswith(b"\x93NUMPY"):
-        return typed.InMemory(str(path), "npy", typed.from_matrix(path), skip_bad)
+        return typed.InMemory(path, "npy", typed.from_matrix(path), skip_bad)
     if magic.startswith((_ZIP, _OLD_EXCEL)):
         from labelstore.importers.tables.workbook import Sheet
 

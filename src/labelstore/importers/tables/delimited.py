@@ -35,7 +35,7 @@ class Delimited(Grid):
     unit = "line"
 
     def __init__(self, file: TextFile, head: str, skip_bad: bool) -> None:
-        super().__init__(str(file.path), skip_bad)
+        super().__init__(file.path, skip_bad)
         self._file = file
         self.separator = max(_SEPARATORS, key=lambda separator: _regularity(head, separator))
         self.format = "tsv" if self.separator == "\t" else "csv"

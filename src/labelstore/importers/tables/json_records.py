@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -29,7 +29,7 @@ class JsonRecords(Table):
     """Its header is the keys of the first records. A row is a line, or a place in the array."""
 
     def __init__(self, file: TextFile, is_array: bool, skip_bad: bool) -> None:
-        super().__init__(str(file.path), skip_bad)
+        super().__init__(file.path, skip_bad)
         self._file, self._is_array = file, is_array
         self.format, self.unit = ("json", "record") if is_array else ("jsonl", "line")
         self.first = [record for _, record in islice(self.records(), _HEADER_RECORDS)]
@@ -49,7 +49,9 @@ class JsonRecords(Table):
             except UnicodeEncodeError:
                 yield self._batch([one for one in numbered if self._is_text(*one, names)], names)
 
-    def records(self, columns: Sequence[str] | None = None) -> Iterator[tuple[int, Record]]:
+    def records(
+        self, columns: Sequence[str] | None = None, spellings: Collection[str] = ()
+    ) -> Iterator[tuple[int, Record]]:
         decode = json.JSONDecoder().raw_decode
         pieces = self._file.pieces()
         text = next(pieces)

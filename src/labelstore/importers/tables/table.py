@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from labelstore.arrays import to_arrow
 from labelstore.errors import InputError
 from labelstore.importers import cells
 from labelstore.importers.names import best_named, key, listed, shown
+from labelstore.importers.reading import NONE
 
 ROW = "#row"
 MAX_COLUMNS = 20_000
@@ -31,8 +33,9 @@ class Table(ABC):
     format: str
     unit = "row"
 
-    def __init__(self, name: str, skip_bad: bool) -> None:
-        self.name = name
+    def __init__(self, source: Path | str, skip_bad: bool) -> None:
+        self.name = str(source).encode(errors="replace").decode()
+        self.stem = Path(self.name.removesuffix(".gz")).stem if isinstance(source, Path) else ""
         self.header: list[str] = []
         self.written: dict[str, str] = {}
         self.notes: list[str] = []
@@ -44,13 +47,20 @@ class Table(ABC):
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """The columns (all by default) beside `ROW`, the number that `locate` takes."""
 
-    def records(self, columns: Sequence[str] | None = None) -> Iterator[tuple[int, Record]]:
-        """Each row's number and its cells by name, for layouts that nest."""
-        names = self.header if columns is None else columns
+    def records(
+        self, columns: Sequence[str] | None = None, spellings: Collection[str] = ()
+    ) -> Iterator[tuple[int, Record]]:
+        """Each row's number and its cells by name, for layouts that nest.
+
+        A column that differs from one of `spellings` only in case or blanks goes by that spelling.
+        """
+        respelt = {self.named(name): name for name in spellings}
+        names = self.header if columns is None else list(filter(None, map(self.named, columns)))
+        keys = [respelt.get(name, name) for name in names]
         for batch in self.batches(names):
-            values = [batch[name].to_pylist() for name in names]
-            for row, *record in zip(batch[ROW].to_pylist(), *values, strict=True):
-                yield row, dict(zip(names, record, strict=False))
+            rows = zip(*(batch[name].to_pylist() for name in names), strict=True)
+            for row, values in zip(batch[ROW].to_pylist(), rows, strict=True):
+                yield row, dict(zip(keys, values, strict=False))
 
     @cached_property
     def sample(self) -> pa.Table:
@@ -85,11 +95,22 @@ class Table(ABC):
             f"Name it with --{role}, or head it {role!r}."
         )
 
+    def find_extra(self, role: str, given: str | None, taken: Collection[Any]) -> str | None:
+        """As `find`, for a column that may be done without; an image must be a file or a link."""
+        name = None if given == NONE else self.find(role, given, taken)
+        if name and role == "image":
+            column = self.sample[name]
+            is_text = column.type in (pa.string(), pa.large_string())
+            return name if is_text and cells.matches(column, cells.IMAGE_REFERENCE).any() else None
+        return name
+
     def named(self, name: str | None) -> str | None:
         """The column of this name, give or take case and punctuation."""
         if name is None or name in self.written:
             return name
         alike = [column for column in self.header if key(column) == key(name)]
+        if len(alike) > 1:  # Appen has both `_id` and `id`
+            alike = [column for column in alike if column.casefold() == name.casefold()]
         return alike[0] if len(alike) == 1 else None
 
     def text(self, batch: pa.Table, column: str) -> pa.Array:

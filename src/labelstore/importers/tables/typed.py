@@ -38,7 +38,7 @@ class Parquet(_Typed):
     def __init__(self, path: Path, skip_bad: bool) -> None:
         import pyarrow.parquet
 
-        super().__init__(str(path), skip_bad)
+        super().__init__(path, skip_bad)
         try:
             self._file = pyarrow.parquet.ParquetFile(pa.OSFile(str(path)), pre_buffer=False)
         except (pa.ArrowException, OSError) as error:
@@ -65,8 +65,8 @@ class Parquet(_Typed):
 
 
 class InMemory(_Typed):
-    def __init__(self, name: str, format: str, table: pa.Table, skip_bad: bool) -> None:
-        super().__init__(name, skip_bad)
+    def __init__(self, source: Path | str, format: str, table: pa.Table, skip_bad: bool) -> None:
+        super().__init__(source, skip_bad)
         self.format = format
         self._name_columns(table.column_names)
         self._table = table.rename_columns(self.header)

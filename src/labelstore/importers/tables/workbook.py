@@ -22,7 +22,7 @@ class Sheet(Grid):
     format = "xlsx"
 
     def __init__(self, path: Path, name: str | None, skip_bad: bool) -> None:
-        super().__init__(str(path), skip_bad)
+        super().__init__(path, skip_bad)
         try:
             with path.open("rb") as file:
                 book = CalamineWorkbook.from_filelike(file)

@@ -1,0 +1,107 @@
+"""Zooniverse classification exports. A question is a workflow's task, such as `371/T5`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from labelstore.importers.cells import typed
+from labelstore.importers.platforms.platform import (
+    Answer,
+    Platform,
+    Submission,
+    Ticks,
+    as_answer,
+    has_columns,
+)
+from labelstore.importers.tables.table import Record, Table
+
+_GOLD_STANDARD = "Gold-standard classifications, which also became gold (--gold none)"
+
+
+class Zooniverse(Platform):
+    name, title = "zooniverse", "Zooniverse"
+    item, annotator = "subject_ids", "user_name"
+    columns = (
+        *("classification_id", "user_name", "workflow_id", "workflow_version", "created_at"),
+        *("gold_standard", "annotations", "subject_ids", "subject_data"),
+    )
+    branches = True
+
+    @classmethod
+    def recognises(cls, table: Table) -> bool:
+        if has_columns(table, "workflow_id", "first_task", "tasks"):
+            raise table.error(
+                "this is a Zooniverse workflow export, which holds no annotations. "
+                "Import the classification export."
+            )
+        return has_columns(table, "classification_id", "workflow_id", "annotations")
+
+    def prepare(self) -> None:
+        workflow = self.options.workflow or self.remembered.get("workflow")
+        self._workflow, _, self._version = (workflow or "").partition("@")
+        if workflow:
+            self.mapping["workflow"] = workflow
+        self.needed = list(self.columns)
+        if (self.options.item or self.remembered.get("item", self.item)) == self.item:
+            self.needed.remove("subject_data")
+
+    def submissions(self, record: Record) -> Iterator[Submission]:
+        workflow = record["workflow_id"]
+        version = str(record.get("workflow_version")).partition(".")[0]
+        if self._workflow and (
+            str(workflow) != self._workflow or self._version not in ("", version)
+        ):
+            self.tally["Classifications left out by --workflow"] += 1
+            return
+        self.tally[f"Classifications in workflow {workflow}@{version}"] += 1
+        answers: dict[str, Answer] = {}
+        self._gather(orjson.loads(record["annotations"]), workflow, answers)
+        fields = {}
+        if "subject_data" in record:
+            fields = next(iter(orjson.loads(record["subject_data"]).values()), None) or {}
+        one = Submission(
+            record["subject_ids"],
+            record["user_name"],
+            answers,
+            fields,
+            record.get("created_at"),
+            record["classification_id"],
+        )
+        if record.get("gold_standard") in ("true", "TRUE", "True", True):
+            one.gold = answers
+            self.tally[_GOLD_STANDARD] += 1
+        yield one
+
+    def _gather(self, tasks: list[Record], workflow: str, answers: dict[str, Answer]) -> None:
+        for task in tasks:
+            question, value = f"{workflow}/{task['task']}", task.get("value")
+            if question not in self.titles:
+                self.titles[question] = task.get("task_label") or ""
+            first = value[0] if isinstance(value, list) and value else None
+            if isinstance(value, str):
+                answers[question] = value
+            elif isinstance(first, dict) and "task" in first:  # a combo task
+                self._gather(value, workflow, answers)
+            elif isinstance(first, dict) and "select_label" in first:
+                self._gather_dropdowns(value, question, answers)
+            else:
+                answers[question] = _answer(value, first)
+
+    def _gather_dropdowns(
+        self, dropdowns: list[Record], task: str, answers: dict[str, Answer]
+    ) -> None:
+        for dropdown in dropdowns:
+            title = dropdown["select_label"]
+            question = task if len(dropdowns) == 1 else f"{task}.{title}"
+            self.titles[question] = title
+            answers[question] = typed(dropdown.get("label", dropdown.get("value")))
+
+
+def _answer(value: Any, first: Any) -> Answer:
+    if isinstance(first, dict) and "choice" in first:  # a survey: the species seen
+        return Ticks(sighting["choice"] for sighting in value)
+    if isinstance(value, dict) and "select_label" in value:
+        return typed(value.get("label", value.get("value")))
+    answer = as_answer(value)
+    return Ticks(answer) if isinstance(answer, list) else answer

@@ -10,7 +10,8 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from labelstore.records import Floats
+from labelstore.arrays import to_arrow
+from labelstore.records import Floats, Mask
 
 Rows = NDArray[np.intp]
 Weights = dict[str, NDArray[Any]]
@@ -34,6 +35,11 @@ class Examples(Generic[Answers]):
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def select(self, keep: Mask) -> Examples[Answers]:
+        targets: Any = self.targets
+        kept = targets[keep] if isinstance(targets, np.ndarray) else targets.filter(to_arrow(keep))
+        return Examples(self.rows[keep], kept, self.weight[keep])
 
 
 @dataclass(frozen=True)

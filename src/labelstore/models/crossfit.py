@@ -1,23 +1,68 @@
 """Cross-fitting: every item is scored by models that never saw it or its group."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from labelstore import progress
 from labelstore.kernels.hashing import uniform
-from labelstore.models.base import Answers, Fitted, Lesson, Model, Setup
+from labelstore.models.base import Answers, Examples, Fitted, Lesson, Model, Rows, Setup
 from labelstore.models.executor import Executor
-from labelstore.records import Keys
+from labelstore.records import NONE, Codes, Floats, Keys, Mask
 
 _FOLD_SEED = 0xF01D  # not a split's seed, or folds would follow the splits
 
 
-def folds_of(keys: Keys, n_folds: int) -> NDArray[np.int32]:
+def folds_of(keys: Keys, n_folds: int) -> Codes:
     """Each item's fold, from the key of its group or else its own. It never changes."""
     return (uniform(keys, _FOLD_SEED) * n_folds).astype(np.int32)
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Which model may score each row. With one fold, a single model learns from every example."""
+
+    fold: Codes
+    """Per row: the fold whose model alone may score it; NONE if no model learns from its group."""
+    count: int
+
+    @classmethod
+    def of(cls, group_keys: Keys, taught: Rows, count: int) -> "Folds":
+        """`taught` are the rows that models will learn from."""
+        fold = folds_of(group_keys, count)
+        if len(np.unique(fold[taught])) < 2:  # holding that fold out would leave nothing
+            fold, count = np.zeros_like(fold), 1
+        return cls(np.where(np.isin(group_keys, group_keys[taught]), fold, NONE), count)
+
+    @property
+    def out_of_fold(self) -> Mask:
+        return (self.fold == NONE) | (self.count > 1)
+
+    def lessons(
+        self, name: str, train: Examples[Answers], val: Examples[Answers]
+    ) -> list[Lesson[Answers]]:
+        return [
+            Lesson(
+                f"{name}-fold{fold}",
+                train.select((self.fold[train.rows] != fold) | (self.count == 1)),
+                val,
+                self._scored_by(fold),
+            )
+            for fold in range(self.count)
+        ]
+
+    def merged(self, predicted: Sequence[Floats]) -> Floats:
+        """Per row: its own fold's prediction, or the mean of all where none learnt from it."""
+        merged = np.zeros((len(self.fold), predicted[0].shape[1]), np.float32)
+        for fold, outputs in enumerate(predicted):
+            merged[self._scored_by(fold)] += outputs
+        merged[self.fold == NONE] /= self.count
+        return merged
+
+    def _scored_by(self, fold: int) -> Rows:
+        return np.flatnonzero((self.fold == fold) | (self.fold == NONE))
 
 
 def fit_all(

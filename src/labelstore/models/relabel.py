@@ -1,0 +1,86 @@
+"""Heads that learn from assisted labels, worked out afresh inside each lesson."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from labelstore.models.assisted import Calibration, Evidence, as_classes
+from labelstore.models.base import Fitted, Lesson, Setup
+from labelstore.models.heads import Heads
+from labelstore.records import Floats
+
+_ROUNDS = 5
+_RIDGES = (0.03, 0.1, 0.3, 1.0, 3.0)
+_USUAL_SHARPNESS = 4.0  # of a regression on probabilities, to read its outputs as logits
+_SHARPEST = 40.0
+
+
+@dataclass(frozen=True)
+class AssistedHeads:
+    """Alternates between labels and a model, as Raykar et al. (2010) do, then fits `Heads`.
+
+    Assisted labels from outside the lesson would carry what other folds' models learnt from the
+    very items that it scores. So only the lesson's own examples are used, and its targets are not.
+    """
+
+    evidence: Evidence
+    """For every row of the inputs."""
+    cheap = True
+
+    def fit(
+        self, inputs: Any, lessons: Sequence[Lesson[Floats]], setup: Setup
+    ) -> list[Fitted[Floats]]:
+        relabelled = [self._relabelled(inputs, each, setup.multilabel) for each in lessons]
+        return Heads().fit(inputs, relabelled, setup)
+
+    def _relabelled(self, inputs: Any, lesson: Lesson[Floats], multilabel: bool) -> Lesson[Floats]:
+        train, val = lesson.train, lesson.val
+        votes = self.evidence.of(train.rows)
+        beliefs = votes.posterior()
+        ridge = _Ridge(inputs[train.rows], beliefs)
+        for _ in range(_ROUNDS):
+            taught, scores = beliefs, [ridge.left_out(beliefs)]
+            calibration = Calibration.fit(scores, beliefs, _USUAL_SHARPNESS, _SHARPEST)
+            beliefs = votes.posterior(calibration(scores))
+        of_val = calibration([ridge.predict(taught, inputs[val.rows])])
+        val_beliefs = self.evidence.of(val.rows).posterior(of_val)
+        return replace(
+            lesson,
+            train=replace(train, targets=as_classes(beliefs, multilabel)),
+            val=replace(val, targets=as_classes(val_beliefs, multilabel)),
+        )
+
+
+class _Ridge:
+    """Ridge regression, whose leave-one-out predictions have a closed form for any targets."""
+
+    def __init__(self, features: Floats, targets: Floats) -> None:
+        """Take the penalty under which these targets are predicted best."""
+        variance, self._axes = np.linalg.eigh(features.T @ features)
+        self._features = features @ self._axes
+        squares = np.square(self._features)
+
+        def error(ridge: float) -> float:
+            self._gain = 1 / (np.maximum(variance, 0) + ridge)
+            self._leverage = (squares @ self._gain)[:, None, None]
+            return float(np.square(self.left_out(targets) - _centred(targets)).sum())
+
+        error(min(_RIDGES, key=error))
+
+    def left_out(self, targets: Floats) -> Floats:
+        """Each example's centred targets, as predicted from the others."""
+        fitted = np.tensordot(self._features, self._coefficients(targets), 1)
+        return (fitted - self._leverage * _centred(targets)) / (1 - self._leverage)
+
+    def predict(self, targets: Floats, features: Floats) -> Floats:
+        return np.tensordot(features @ self._axes, self._coefficients(targets), 1)
+
+    def _coefficients(self, targets: Floats) -> Floats:
+        return self._gain[:, None, None] * np.tensordot(self._features.T, _centred(targets), 1)
+
+
+def _centred(targets: Floats) -> Floats:
+    centred: Floats = targets - targets.mean(axis=0)
+    return centred

@@ -1,0 +1,42 @@
+"""Frozen pretrained encoders. Naming one is free: torch and the weights load on the first call."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from labelstore.records import Floats
+from labelstore.settings.content import IMAGE_ENCODER, TEXT_ENCODER
+
+
+@dataclass(frozen=True)
+class ImageEncoder:
+    name: str = IMAGE_ENCODER
+    """A local folder, or a name on the Hugging Face Hub, optionally as `name@revision`."""
+    device: str = "auto"
+    side: int | None = None
+    """The size that images are brought to. Left out: the size that the encoder asks for."""
+    rows_per_piece = 128
+
+    def __call__(self, images: pa.Array) -> Floats:
+        """From the bytes of image files, float32 [image, feature]."""
+        from labelstore.models.pretrained import encode_images
+
+        return encode_images(images.to_pylist(), self.name, self.device, self.side)
+
+
+@dataclass(frozen=True)
+class TextEncoder:
+    name: str = TEXT_ENCODER
+    device: str = "auto"
+    rows_per_piece = 4096
+
+    def __call__(self, texts: pa.Array) -> Floats:
+        """float32 [text, feature]: the mean over each text's first 512 tokens."""
+        from labelstore.models.pretrained import encode_texts
+
+        return encode_texts(texts.to_pylist(), self.name, self.device)
+
+
+Encoder = ImageEncoder | TextEncoder

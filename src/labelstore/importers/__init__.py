@@ -11,7 +11,7 @@ from labelstore.errors import InputError
 from labelstore.importers import counts, long, wide
 from labelstore.importers.layout import Layout
 from labelstore.importers.names import key, shown
-from labelstore.importers.platforms import PLATFORMS
+from labelstore.importers.platforms import PLATFORMS, Platform
 from labelstore.importers.platforms.export import Export
 from labelstore.importers.reading import Reading, ReadOptions
 from labelstore.importers.tables import ROW, Table, read_table
@@ -35,17 +35,25 @@ def read(source: Any, options: ReadOptions, remembered: Mapping[str, str]) -> Re
             f"{shown(options.format or '')} is not a format. --format takes {', '.join(FORMATS)}."
         )
     table = read_table(source, options.encoding, options.skip_bad, options.sheet)
-    named = [platform for platform in PLATFORMS if key(platform.name) == format]
-    was_plain = table.named(remembered.get("label")) and table.named(remembered.get("item"))
-    for platform in named if format or was_plain else PLATFORMS:
-        if platform.recognises(table) or platform is (named or [None])[-1]:
-            fitting = remembered if remembered.get("format") == platform.name else {}
-            return Export(platform(table, options, fitting)).read()
-    if remembered.get("format") in (platform.name for platform in PLATFORMS):
+    if platform := _platform(table, format, remembered):
+        fitting = remembered if remembered.get("format") == platform.name else {}
+        return Export(platform(table, options, fitting)).read()
+    if any(platform.name == remembered.get("format") for platform in PLATFORMS):
         remembered = {}
     layout = Layout(table, options, remembered)
     if format in ("", *_CONTAINERS):
         format = layout.guess()
-    if format in ("wide", "counts"):
-        return (wide if format == "wide" else counts).read(layout, options, remembered)
+    if format == "wide":
+        return wide.read(layout, options, remembered)
+    if format == "counts":
+        return counts.read(layout, options, remembered)
     return long.read(table, options, remembered)
+
+
+def _platform(table: Table, format: str, remembered: Mapping[str, str]) -> type[Platform] | None:
+    if format:
+        named = [platform for platform in PLATFORMS if key(platform.name) == format]
+        return next((one for one in named if one.recognises(table)), named[-1]) if named else None
+    if table.named(remembered.get("label")) and table.named(remembered.get("item")):
+        return None  # read as a plain table last time
+    return next((platform for platform in PLATFORMS if platform.recognises(table)), None)

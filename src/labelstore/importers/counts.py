@@ -58,11 +58,11 @@ def _batches(layout: Layout, mapping: Mapping[str, str]) -> Iterator[pa.Table]:
     names = cells.strings(list(layout.classes.values()))
     for batch, items in layout.items(mapping):
         counts = np.stack([vote_counts(layout.table, batch, name) for name in layout.classes], 1)
-        is_good = (counts >= 0).all(axis=1)
+        is_good = counts.min(axis=1) >= 0
         row, column = np.nonzero(counts * is_good[:, None])
         votes = items.take(arrays.to_arrow(row))
         votes = votes.append_column("label", names.take(arrays.to_arrow(column)))
-        votes = unanswered(votes, items, ~counts.any(axis=1))
+        votes = unanswered(votes, items, np.abs(counts).sum(axis=1) == 0)
         times = np.pad(counts[row, column], (0, len(votes) - len(row)), constant_values=1)
         order = np.argsort(arrays.to_numpy(votes["row"]), kind="stable")
         yield from expanded(votes.take(arrays.to_arrow(order)), times[order])

@@ -8,16 +8,15 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from labelstore import arrays
 from labelstore.importers import cells
 from labelstore.importers.names import key, listed, role_of, shown, words
 from labelstore.importers.reading import ReadOptions
+from labelstore.importers.survey import Survey
 from labelstore.importers.tables import ROW, Table
 
 ROW_NUMBER = "row"
-_SURVEYED_CELLS = 1_000_000
 _ABOUT_THE_VOTES = re.compile(
     "gold|truth|true|correct|expected|supposed|majority|consensus|final|adjudicated|resolved|mode|"
     "mean|avg|average|median|var|variance|sd|std|stdev|min|max|sum|total|entropy|kappa|alpha|"
@@ -33,6 +32,7 @@ class Layout:
 
     def __init__(self, table: Table, options: ReadOptions, remembered: Mapping[str, str]) -> None:
         self.table, self._options, self._remembered = table, options, remembered
+        self._survey = Survey(table)
 
     def guess(self) -> str:
         """One of "long", "wide" and "counts". Where the evidence is even, the user is asked."""
@@ -54,7 +54,7 @@ class Layout:
             return "counts" if self._labels_head_columns() else "long"
         if self._remembered.get("format") in ("wide", "counts"):
             return self._remembered["format"]
-        if self.item and pc.count_distinct(self._cells[self.item]).as_py() < 0.9 * self._n_rows:
+        if self.item and len(self._survey.tallies[self.item]) < 0.9 * self._survey.n_rows:
             return "long"
         return self._counts_or_ratings() or ("wide" if len(self._alike) > 1 else "long")
 
@@ -68,9 +68,9 @@ class Layout:
             return found
         first, *others = table.header
         alike = any(words(first) == words(other) for other in others if table.written[other])
-        ids = self._tallies[first]
-        in_others = {value for other in others for value in self._tallies[other]}
-        if not alike and len(ids) == self._n_rows > 2 * len(ids.keys() & in_others):
+        ids = self._survey.tallies[first]
+        in_others = {value for other in others for value in self._survey.tallies[other]}
+        if not alike and len(ids) == self._survey.n_rows > 2 * len(ids.keys() & in_others):
             return first
         return None if table.written[first] else first
 
@@ -119,9 +119,10 @@ class Layout:
                 "(n|num)?(total|sum|votes|count)(votes)?|index|entropy", key(name)
             )
             if name != self.item and self.table.written[name] and not summary:
-                column = self._cells[name]
-                fits = cells.matches(column, cells.WHOLE_NUMBER) | cells.is_blank(column)
-                if fits.mean() > 0.5 and role_of(name) not in ("label", "gold"):
+                column = self._survey.cells[name]
+                numbers = cells.matches(column, cells.WHOLE_NUMBER).sum()
+                filled = (~cells.is_blank(column)).sum()
+                if 2 * numbers >= filled and role_of(name) not in ("label", "gold"):
                     numeric.append(name)
         affixed = [name for name in numeric if _COUNT_AFFIX.search(name)]
         if len(affixed) > 1:
@@ -138,12 +139,12 @@ class Layout:
                 mapping[role] = name
         if self.item is None:
             mapping["file"] = table.stem or table.name
-            if self._remembered.get("file", mapping["file"]) != mapping["file"]:
-                if self._options.item is None:
-                    raise table.error(
-                        f"it has no item column, and nor had {self._remembered['file']}. If row 1 "
-                        "is the same item in both, pass --item row; otherwise add an item column."
-                    )
+            earlier = self._remembered.get("file", mapping["file"])
+            if earlier != mapping["file"] and self._options.item is None:
+                raise table.error(
+                    f"it has no item column, and nor had {shown(earlier)}. If row 1 is the same "
+                    "item in both, pass --item row; otherwise add an item column."
+                )
             table.note("There is no item column, so the items are the rows, numbered from 1.")
         spare = set(table.header).difference(used, mapping.values())
         if spare := {name for name in spare if table.written[name]}:
@@ -170,32 +171,6 @@ class Layout:
             yield batch, arrays.table(row=batch[ROW], item=ids, **extras)
 
     @cached_property
-    def _cells(self) -> dict[str, pa.Array]:
-        """Enough rows as text that an annotator who began late is seen, too."""
-        batches, size = [self.table.sample[:0]], 0
-        for batch in self.table.batches():
-            batches.append(batch)
-            if (size := size + batch.num_rows * batch.num_columns) > _SURVEYED_CELLS:
-                break
-        return {
-            name: pa.concat_arrays([_plain_text(batch[name]) for batch in batches])
-            for name in self.table.header
-        }
-
-    @property
-    def _n_rows(self) -> int:
-        return len(self._cells[self.table.header[0]])
-
-    @cached_property
-    def _tallies(self) -> dict[str, dict[str, int]]:
-        tallies = {}
-        for name, column in self._cells.items():
-            filled = column.filter(arrays.to_arrow(~cells.is_blank(column)))
-            values, counts = pc.utf8_lower(pc.utf8_trim_whitespace(filled)).value_counts().flatten()
-            tallies[name] = dict(zip(values.to_pylist(), counts.to_pylist(), strict=True))
-        return tallies
-
-    @cached_property
     def _candidates(self) -> list[str]:
         uses = Counter(self.table.written.values())
         return [
@@ -219,18 +194,7 @@ class Layout:
     @cached_property
     def _alike(self) -> list[str]:
         """The columns that draw on one stock of values."""
-        group = [name for name in self._candidates if name != self.item]
-        while True:
-            spread = Counter(value for name in group for value in self._tallies[name])
-            kept = [
-                name
-                for name in group
-                if 2 * sum(n for value, n in self._tallies[name].items() if spread[value] > 1)
-                >= sum(self._tallies[name].values())
-            ]
-            if kept == group:
-                return group if sum(bool(self._tallies[name]) for name in group) > 1 else []
-            group = kept
+        return self._survey.alike([name for name in self._candidates if name != self.item])
 
     def _is_summary(self, name: str) -> bool:
         return any(map(_ABOUT_THE_VOTES.fullmatch, words(name)))
@@ -239,11 +203,8 @@ class Layout:
         """Counts are often published beside their plurality label."""
         labels = [name for name in self.table.header if role_of(name) == "label"]
         classes = {name.strip().lower() for name in self.classes.values()}
-        return (
-            len(labels) == 1
-            and len(classes) > 1
-            and set() < set(self._tallies[labels[0]]) <= classes
-        )
+        given = self._survey.tallies[labels[0]].keys() if len(labels) == 1 else set()
+        return len(classes) > 1 and bool(given) and given <= classes
 
     def _counts_or_ratings(self) -> str | None:
         """Annotators' ratings of an item rise and fall together; its counts compete."""
@@ -255,30 +216,12 @@ class Layout:
         ):
             return "counts"
         names = self._alike if len(self._alike) > 1 else list(self.classes)
-        numbers = np.array([cells.whole_numbers(self._cells[name]) for name in self.classes])
         if len(set(map(self.table.written.get, names))) < len(names):
             return "wide"
-        # Blanks stand for 0 among counts and for no vote among ratings: their column's mean.
-        known = numbers >= 0
-        means = (numbers * known).sum(axis=1) / known.sum(axis=1).clip(1)
-        deviations = np.where(known, numbers - means[:, None], 0)
-        together = deviations.sum(axis=0).var() / max(deviations.var(axis=1).sum(), 1e-9)
-        zero_led = (numbers == 0).mean() > 0.5 and numbers.max() > 10
-        if (together < 0.5 and (numbers == 0).any()) or (zero_led and together < 1.5):
-            return "counts"
-        if together > 1.25 and not zero_led:
-            return "wide"
+        if (are_counts := self._survey.are_counts(list(self.classes))) is not None:
+            return "counts" if are_counts else "wide"
         raise self.table.error(
             f"the numbers under {listed(names, 5)} could be counts of votes, or the answers of "
             f"annotators such as {shown(names[0])}. Pass --format counts or --format wide; for a "
             "long table, name its columns with --item, --annotator and --label."
         )
-
-
-def _plain_text(column: pa.ChunkedArray) -> pa.Array:
-    """A column as strings; blank if it holds something else, such as images."""
-    try:
-        text = cells.as_text(column)
-    except pa.ArrowException:
-        return cells.repeated(None, len(column))
-    return cells.joined(text, ",") if cells.is_list(text) else text

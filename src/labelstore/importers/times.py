@@ -79,7 +79,7 @@ def _in_words(text: str, order: str | None) -> int | None:
     if not (numeric or re.search(r"\d{4}", text)):
         return None
     try:
-        moment = parser.parse(
+        moment: datetime = parser.parse(
             text,
             default=_EPOCH.replace(tzinfo=None),
             dayfirst=bool(numeric) and order == "day-first",

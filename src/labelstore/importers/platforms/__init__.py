@@ -10,6 +10,8 @@ from labelstore.importers.platforms.sagemaker import SageMaker, SageMakerWorkers
 from labelstore.importers.platforms.toloka import Toloka
 from labelstore.importers.platforms.zooniverse import Zooniverse
 
+__all__ = ["PLATFORMS", "Platform"]
+
 PLATFORMS: tuple[type[Platform], ...] = (
     Zooniverse,
     MTurk,

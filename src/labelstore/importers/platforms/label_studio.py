@@ -80,18 +80,16 @@ class LabelStudio(Platform):
 
 
 def _answers(results: list[Record]) -> dict[str, Answer]:
+    """An answer is about a region if it has coordinates, or shares its id with another result."""
     answers: dict[str, Answer] = {}
-    ids = [result.get("id") for result in results]
-    shared = (
-        {id for id, uses in Counter(ids).items() if uses > 1} if len(set(ids)) < len(ids) else ()
-    )
+    uses = Counter(result.get("id") for result in results) if len(results) > 1 else {}
     for result in results:
         if (question := result.get("from_name")) is None:  # a relation between regions
             continue
         value, region = result["value"], result.get("id")
         answer = _answer(result["type"], value)
-        is_regional = region and (region in shared or not _REGION_KEYS.isdisjoint(value))
-        if is_regional and not isinstance(answer, Unusable):
+        is_regional = uses.get(region, 0) > 1 or not _REGION_KEYS.isdisjoint(value)
+        if region and is_regional and not isinstance(answer, Unusable):
             regions = answers.get(question)
             regions = regions if isinstance(regions, Parts) else Parts()
             regions[region] = answer
@@ -102,8 +100,8 @@ def _answers(results: list[Record]) -> dict[str, Answer]:
 
 def _answer(control: str, value: Record) -> Answer:
     if control == "choices":
-        choices = [_path(choice) for choice in value["choices"]]
-        return choices[0] if len(choices) == 1 else choices
+        choices = value["choices"]
+        return _path(choices[0]) if len(choices) == 1 else list(map(_path, choices))
     if control == "textarea":
         text = value["text"]
         return Text(text if isinstance(text, str) else "\n".join(text))

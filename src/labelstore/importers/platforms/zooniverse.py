@@ -16,6 +16,7 @@ from labelstore.importers.platforms.platform import (
 )
 from labelstore.importers.tables.table import Record, Table
 
+_OTHER_WORKFLOW = "Classifications left out by --workflow"
 _GOLD_STANDARD = "Gold-standard classifications, which also became gold (--gold none)"
 
 
@@ -42,24 +43,23 @@ class Zooniverse(Platform):
         self._workflow, _, self._version = (workflow or "").partition("@")
         if workflow:
             self.mapping["workflow"] = workflow
+        self._versions: dict[tuple[str, str | None], str] = {}
         self.needed = list(self.columns)
         if (self.options.item or self.remembered.get("item", self.item)) == self.item:
             self.needed.remove("subject_data")
 
     def submissions(self, record: Record) -> Iterator[Submission]:
         workflow = record["workflow_id"]
-        version = str(record.get("workflow_version")).partition(".")[0]
-        if self._workflow and (
-            str(workflow) != self._workflow or self._version not in ("", version)
-        ):
-            self.tally["Classifications left out by --workflow"] += 1
+        if (note := self._versions.get((workflow, record.get("workflow_version")))) is None:
+            note = self._describe(workflow, record.get("workflow_version"))
+        self.tally[note] += 1
+        if note is _OTHER_WORKFLOW:
             return
-        self.tally[f"Classifications in workflow {workflow}@{version}"] += 1
         answers: dict[str, Answer] = {}
         self._gather(orjson.loads(record["annotations"]), workflow, answers)
-        fields = {}
+        fields: Record = {}
         if "subject_data" in record:
-            fields = next(iter(orjson.loads(record["subject_data"]).values()), None) or {}
+            fields = next(iter(orjson.loads(record["subject_data"]).values()), fields) or fields
         one = Submission(
             record["subject_ids"],
             record["user_name"],
@@ -73,20 +73,27 @@ class Zooniverse(Platform):
             self.tally[_GOLD_STANDARD] += 1
         yield one
 
+    def _describe(self, workflow: str, version: str | None) -> str:
+        """Tasks can change with the major version, so the user hears of each."""
+        major = str(version).partition(".")[0]
+        is_wanted = self._workflow in ("", str(workflow)) and self._version in ("", major)
+        note = f"Classifications in workflow {workflow}@{major}" if is_wanted else _OTHER_WORKFLOW
+        return self._versions.setdefault((workflow, version), note)
+
     def _gather(self, tasks: list[Record], workflow: str, answers: dict[str, Answer]) -> None:
         for task in tasks:
-            question, value = f"{workflow}/{task['task']}", task.get("value")
+            question = f"{workflow}/{task['task']}"
+            value: Any = task.get("value")
             if question not in self.titles:
                 self.titles[question] = task.get("task_label") or ""
-            first = value[0] if isinstance(value, list) and value else None
             if isinstance(value, str):
                 answers[question] = value
-            elif isinstance(first, dict) and "task" in first:  # a combo task
+            elif _holds(value, "task"):  # a combo task
                 self._gather(value, workflow, answers)
-            elif isinstance(first, dict) and "select_label" in first:
+            elif _holds(value, "select_label"):
                 self._gather_dropdowns(value, question, answers)
             else:
-                answers[question] = _answer(value, first)
+                answers[question] = _answer(value)
 
     def _gather_dropdowns(
         self, dropdowns: list[Record], task: str, answers: dict[str, Answer]
@@ -98,8 +105,15 @@ class Zooniverse(Platform):
             answers[question] = typed(dropdown.get("label", dropdown.get("value")))
 
 
-def _answer(value: Any, first: Any) -> Answer:
-    if isinstance(first, dict) and "choice" in first:  # a survey: the species seen
+def _holds(value: Any, key: str) -> bool:
+    """Whether a value is a list of objects with this key."""
+    return (
+        isinstance(value, list) and bool(value) and isinstance(value[0], dict) and key in value[0]
+    )
+
+
+def _answer(value: Any) -> Answer:
+    if _holds(value, "choice"):  # a survey: the species seen
         return Ticks(sighting["choice"] for sighting in value)
     if isinstance(value, dict) and "select_label" in value:
         return typed(value.get("label", value.get("value")))

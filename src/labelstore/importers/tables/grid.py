@@ -55,7 +55,7 @@ class Grid(Table):
     def _is_heading(self, name: str, column: pa.ChunkedArray) -> cells.Mask:
         # Files joined end to end keep their byte-order marks.
         spellings = cells.strings([self.written[name], f"\ufeff{self.written[name]}"])
-        return to_numpy(pc.equal(column, spellings[0])) | to_numpy(pc.equal(column, spellings[1]))
+        return to_numpy(pc.or_(*(pc.equal(column, spelling) for spelling in spellings)))
 
     def _rows_where(
         self, batch: pa.Table, test: Callable[[str, pa.ChunkedArray], cells.Mask]

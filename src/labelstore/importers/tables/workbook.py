@@ -25,7 +25,7 @@ class Sheet(Grid):
         super().__init__(path, skip_bad)
         try:
             with path.open("rb") as file:
-                book = CalamineWorkbook.from_filelike(file)
+                book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
             if name is not None and name not in book.sheet_names:
                 raise self.error(
                     f"there is no sheet {shown(name)}. Its sheets are {listed(book.sheet_names)}."

@@ -19,8 +19,6 @@ _CALIBRATION_CELLS = 200_000
 _SHARPEST = 1.5
 _VOTE_CORRELATION = 0.1
 
-VOTE_POWER = 1.0
-
 
 @dataclass(frozen=True)
 class Evidence:
@@ -76,16 +74,16 @@ class Calibration:
         return sum(weighted, start=self.shift)
 
 
-def content_evidence(models: Sequence[Floats], evidence: Evidence, fit_on: Rows) -> Floats:
+def content_evidence(models: Sequence[Floats], fit_on: Rows, votes: Evidence) -> Floats:
     """log P(content | answer), from models' out-of-fold probabilities.
 
-    Each model weighs as much as it helps to predict the votes of the rows `fit_on`, so one that
+    Each model weighs as much as it helps to predict the `votes` of the rows `fit_on`, so one that
     knows nothing changes nothing.
     """
     scores = [np.log(each + _SMALLEST) for each in models]
     if not len(fit_on):
         return np.zeros_like(scores[0])
-    sample, votes = [each[fit_on] for each in scores], evidence.of(fit_on)
+    sample = [each[fit_on] for each in scores]
     calibration = Calibration.fit(sample, votes.posterior(), 1, _SHARPEST)
     # Wrong votes make a model look worse than it is; the posterior holds fewer of them.
     calibration = Calibration.fit(sample, votes.posterior(calibration(sample)), 1, _SHARPEST)

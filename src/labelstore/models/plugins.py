@@ -13,7 +13,7 @@ from labelstore.models.base import Fitted, Lesson, Model, Setup
 from labelstore.records import Floats
 
 
-def load(path: str) -> Model[Floats]:
+def load(path: str, epochs: int | None = None) -> Model[Floats]:
     """The model at `package.module:name`.
 
     That is a scikit-learn classifier (a class, an instance, or a function of no arguments that
@@ -35,7 +35,7 @@ def load(path: str) -> Model[Floats]:
         )
     from labelstore.models.network import Network
 
-    return Network(found)
+    return Network(found, epochs)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,110 @@
+"""Between label codes and the [row, question, answer] arrays that `models.assisted` describes."""
+
+from dataclasses import dataclass
+from importlib import import_module
+
+import numpy as np
+import pyarrow.compute as pc
+
+from labelstore.arrays import to_arrow, to_numpy, to_strings
+from labelstore.kernels.coding import Coded
+from labelstore.kernels.grouping import ranges
+from labelstore.kernels.hashing import pair_keys
+from labelstore.kernels.tally import TIE
+from labelstore.kinds.sets import _array as set_text
+from labelstore.models.assisted import Evidence
+from labelstore.records import NONE, Codes, Floats
+from labelstore.steps.learning.records import Material
+
+RULED_OUT = -30.0
+"""The log-likelihood of an answer that gold or a decision contradicts."""
+
+
+@dataclass(frozen=True)
+class Questions:
+    material: Material
+
+    @property
+    def multilabel(self) -> bool:
+        return self.material.votes.labels.members is not None
+
+    @property
+    def n_classes(self) -> int:
+        return self.material.votes.n_classes
+
+    def shares(self, row: Codes, label: Codes, weight: Floats, n_rows: int) -> Floats:
+        """[row, class]: the share of each row's weight that is on labels with the class."""
+        total = np.bincount(row, weight, n_rows)
+        share = (weight / total[row]).astype(np.float32)
+        members = self.material.votes.labels.members
+        if members is not None:
+            offsets = to_numpy(members.offsets)
+            sizes = np.diff(offsets)[label]
+            row, share = row.repeat(sizes), share.repeat(sizes)
+            label = to_numpy(members.values)[ranges(offsets[label], sizes)]
+        shares = np.zeros((n_rows, self.n_classes), np.float32)
+        np.add.at(shares, (row, label), share)
+        return np.minimum(shares, 1, out=shares)
+
+    def nda(self, items: Codes) -> Floats:
+        """[row, class]; zeros for an item without votes."""
+        votes = self.material.votes
+        n_votes = np.diff(votes.offsets)[items]
+        label = votes.label[ranges(votes.offsets[items], n_votes)]
+        row = np.arange(len(items), dtype=np.int32).repeat(n_votes)
+        return self.shares(row, label, np.ones(len(row)), len(items))
+
+    def classes_in(self, labels: Codes) -> Floats:
+        """[row, class]: 1 where the row's label has the class."""
+        row = np.arange(len(labels), dtype=np.int32)
+        return self.shares(row, labels, np.ones(len(labels)), len(labels))
+
+    def answers(self, labels: Codes) -> Codes:
+        """[row, question]"""
+        return self.classes_in(labels).astype(np.int32) if self.multilabel else labels[:, None]
+
+    def likeliest(self, probabilities: Floats, items: Codes) -> Codes:
+        """Answers as [row, question]. A tie between classes goes as it does among votes."""
+        if self.multilabel:
+            return np.asarray(probabilities.argmax(axis=2), np.int32)
+        votes = self.material.votes
+        leading = probabilities[:, 0] >= probabilities.max(axis=2) - TIE
+        answers: Codes = leading.argmax(axis=1).astype(np.int32)
+        tied = leading.sum(axis=1) > 1
+        keys = pair_keys(votes.item_keys[items[tied], None], votes.labels.keys[: self.n_classes])
+        answers[tied] = (keys * leading[tied]).argmax(axis=1)
+        return answers[:, None]
+
+    def spelled(self, answers: Codes) -> Coded:
+        """Answers as [row, question], as labels."""
+        names = self.material.votes.labels.texts[: self.n_classes]
+        if not self.multilabel:
+            return Coded(answers[:, 0], names)
+        distinct, codes = np.unique(np.packbits(answers, axis=1), axis=0, return_inverse=True)
+        ticks = np.unpackbits(distinct, axis=1, count=self.n_classes).view(np.bool_)
+        sets = [set_text(pc.filter(names, to_arrow(row)).to_pylist()) for row in ticks]
+        return Coded(codes.astype(np.int32).ravel(), to_strings(sets))
+
+
+class Voters:
+    """What people's and machines' votes say, under the default method whatever the task's."""
+
+    def __init__(self, questions: Questions) -> None:
+        material = questions.material
+        package = import_module(f"labelstore.aggregators.{material.kind.shape}")
+        self._questions = questions
+        self._beliefs = package.beliefs("auto", material.everyone, material.known)
+
+    def evidence(self, items: Codes) -> Evidence:
+        logs, prior = self._beliefs.log_likelihood(items), self._beliefs.prior.astype(np.float32)
+        if self._questions.multilabel:
+            return Evidence(np.stack([0 * logs, logs], 2), np.column_stack([1 - prior, prior]))
+        return Evidence(logs[:, None], prior[None])
+
+    def evidence_with_known(self, items: Codes) -> Evidence:
+        """Gold and decisions overrule the votes."""
+        evidence, known = self.evidence(items), self._questions.material.known[items]
+        answers = self._questions.answers(known[known != NONE])[..., None]
+        agrees = answers == np.arange(evidence.prior.shape[1])
+        evidence.log_likelihood[known != NONE] = np.where(agrees, 0, RULED_OUT)
+        return evidence

@@ -30,6 +30,13 @@ def test_text_is_the_answer_only_where_there_is_no_label(tmp_path):
     assert (reading.kind, rows[0]["label"], rows[0]["text"]) == (None, "good", "Lovely!")
 
 
+def test_an_items_own_text_is_not_taken_for_a_transcription(tmp_path):
+    content = "item,annotator,text,mood\na,ana,Lovely!,good\na,ben,Lovely!,bad\n"
+    with pytest.raises(InputError, match="no label column"):
+        read(write(tmp_path, content))
+    assert read(write(tmp_path, content.replace("!,bad", "?,bad")))[0].kind == "text"
+
+
 def test_an_unrecognised_annotator_column_is_pointed_out(tmp_path):
     reading, _ = read(write(tmp_path, "item,who,label\na,ana,x\n"))
     assert "anonymous (--annotator names one of 'who')" in reading.notes[0]

@@ -14,9 +14,9 @@ def test_annotators_are_told_from_gold_content_and_statistics(tmp_path):
     path = write(
         tmp_path,
         "id,topic,text,Ana,Ben,Gold,Majority vote,n_agree\n"
-        "a,pets,A cat,x,y,x,x,1\nb,pets,A dog,,y,,y,1\nc,cars,A bus,,,x,,0\n",
+        "a,pets,A cat,x,y,x,x,1\nb,pets,A dog,,y,,y,1\nd,pets,A fox,y,x,,x,1\nc,cars,A bus,,,x,,0\n",
     )
-    assert votes(path) == [("a", "Ana", "x"), ("a", "Ben", "y"), ("b", "Ben", "y")]
+    assert votes(path)[:3] == [("a", "Ana", "x"), ("a", "Ben", "y"), ("b", "Ben", "y")]
     reading, rows = read(path)
     assert [rows[-1][name] for name in ("item", "gold", "text", "answered")] == [
         "c",
@@ -25,7 +25,7 @@ def test_annotators_are_told_from_gold_content_and_statistics(tmp_path):
         False,
     ]
     assert "Columns left out: 'topic', 'Majority vote', 'n_agree'." in reading.notes
-    assert votes(path, annotators="b*") == [("a", "Ben", "y"), ("b", "Ben", "y")]
+    assert votes(path, annotators="b*") == [("a", "Ben", "y"), ("b", "Ben", "y"), ("d", "Ben", "x")]
 
 
 def test_repeated_headings_are_separate_annotators(tmp_path):

@@ -64,10 +64,15 @@ def _columns(
 
 
 def _typed_text(table: Table, options: ReadOptions, found: dict[str, str | None]) -> str:
-    """A `text` column is the answer where there is no label."""
+    """A `text` column is the answer where there is no label, unless it is the item's own text."""
     name = table.find("text", taken=found.values())
     if name and key(name) == "text" and options.kind in (None, "text"):
-        return name
+        has_unknown = any(
+            not role_of(n) and table.written[n] for n in set(table.header) - {*found.values()}
+        )
+        item = found.get("item") or table.find("item")
+        if options.kind or not has_unknown or (item and table.differs_within(item, name)):
+            return name
     raise table.error(
         f"there is no label column among {listed(table.header)}. Name it with --label; or, if "
         "each annotator has a column, name those with --annotators."

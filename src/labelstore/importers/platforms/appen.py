@@ -47,14 +47,11 @@ class Appen(Platform):
 
     def _varying(self) -> list[str]:
         """Nothing marks the answers, but only they differ between the judgments of a unit."""
-        sample = self.table.sample
-        units = self.table.text(sample, self.table.require("item", self.item)).to_pylist()
+        table, unit = self.table, self.table.require("item", self.item)
         return [
             name
             for name in self._fields
-            if self.table.named(f"{name}_gold")
-            or len(set(zip(units, map(str, sample[name].to_pylist()), strict=True)))
-            > len(set(units))
+            if table.named(f"{name}_gold") or table.differs_within(unit, name)
         ]
 
     def submissions(self, record: Record) -> Iterator[Submission]:

@@ -123,6 +123,11 @@ class Table(ABC):
                 " Name another column."
             ) from None
 
+    def differs_within(self, group: str, column: str) -> bool:
+        """Whether any of the first rows agree in one column and differ in another."""
+        groups, values = (list(map(str, self.sample[n].to_pylist())) for n in (group, column))
+        return len(set(zip(groups, values, strict=True))) > len(set(groups))
+
     def locate(self, row: int) -> str:
         return f"{self.name}, {self.unit} {row}"
 

@@ -25,13 +25,15 @@ class Sheet(Grid):
         super().__init__(path, skip_bad)
         try:
             with path.open("rb") as file:
-                book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+                book = CalamineWorkbook.from_filelike(file)
             if name is not None and name not in book.sheet_names:
                 raise self.error(
                     f"there is no sheet {shown(name)}. Its sheets are {listed(book.sheet_names)}."
                 )
             titles = book.sheet_names if name is None else [name]
-            sheets = {title: book.get_sheet_by_name(title) for title in titles}
+            sheets = {
+                title: book.get_sheet_by_name(title, load_merged_cells=False) for title in titles
+            }
         except CalamineError as error:
             raise self.error(
                 f"this is not a workbook that can be read ({error}). If it is a zip archive, "

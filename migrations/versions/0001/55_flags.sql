@@ -1,0 +1,79 @@
+-- What the flag step finds. An item has one flag for life, which opens, clears and opens again.
+
+CREATE TABLE _flags (
+    task_id integer NOT NULL, item_id integer NOT NULL,
+    reason varchar, score double precision, suggestion_id integer, raised boolean,
+    first_run_id integer
+);
+CREATE TABLE _flag_events (
+    task_id integer NOT NULL, run_id integer NOT NULL, item_id integer NOT NULL,
+    event varchar, reason varchar, score double precision, suggestion_id integer
+);
+
+
+-- Decisions that most of the people's votes imported since then go against.
+CREATE VIEW _disputes AS
+SELECT task_id, item_id, revision, value_id AS suggestion_id,
+       CAST(n_against AS double precision) / (n_later + 1) AS score
+FROM (
+    SELECT *, sum(n_votes) OVER item AS n_later,
+           sum(CASE WHEN against THEN n_votes ELSE 0 END) OVER item AS n_against,
+           row_number() OVER (item ORDER BY against DESC, n_votes DESC, md5(label)) AS place
+    FROM (
+        SELECT d.task_id, d.item_id, d.revision, given.label, min(v.value_id) AS value_id,
+               given.label <> decided.label AS against, count(*) AS n_votes
+        FROM _current_decisions d
+        JOIN _tasks t ON t.task_id = d.task_id
+        JOIN _votes v ON v.task_id = d.task_id AND v.item_id = d.item_id
+        JOIN _values given ON given.task_id = v.task_id AND given.value_id = v.value_id
+        JOIN _values decided ON decided.task_id = d.task_id AND decided.value_id = d.value_id
+        WHERE v.batch_id > d.revision AND (NOT v.machine OR t.count_machine_votes)
+        GROUP BY d.task_id, d.item_id, d.revision, given.label, decided.label
+    ) AS later
+    WINDOW item AS (PARTITION BY task_id, item_id)
+) AS ranked
+WHERE place = 1 AND 2 * n_against > n_later;
+
+-- The state follows decisions and later votes here, so it never waits for a run.
+CREATE VIEW _flag_states AS
+SELECT l.task_id, l.item_id, l.item, l.value_id, f.first_run_id,
+       CASE WHEN x.item_id IS NOT NULL THEN 'disputed' ELSE f.reason END AS reason,
+       coalesce(x.score, f.score) AS score,
+       coalesce(x.suggestion_id, f.suggestion_id) AS suggestion_id,
+       CASE WHEN x.item_id IS NOT NULL THEN 'open'
+            WHEN l.pinned THEN 'decided'
+            WHEN f.raised THEN 'open'
+            ELSE 'cleared' END AS state
+FROM (SELECT task_id, item_id FROM _flags UNION SELECT task_id, item_id FROM _disputes) AS flagged
+JOIN _labels l ON l.task_id = flagged.task_id AND l.item_id = flagged.item_id
+LEFT JOIN _flags f ON f.task_id = l.task_id AND f.item_id = l.item_id
+LEFT JOIN _disputes x ON x.task_id = l.task_id AND x.item_id = l.item_id;
+
+
+CREATE VIEW flags AS
+SELECT t.name AS task, f.item, f.reason, f.score, v.label, s.label AS suggestion, f.state,
+       f.first_run_id AS first_run
+FROM _flag_states f
+JOIN _tasks t ON t.task_id = f.task_id
+LEFT JOIN _values v ON v.task_id = f.task_id AND v.value_id = f.value_id
+LEFT JOIN _values s ON s.task_id = f.task_id AND s.value_id = f.suggestion_id;
+
+CREATE VIEW flag_history AS
+SELECT t.name AS task, i.name AS item, e.event, e.reason, e.score, s.label AS suggestion,
+       e.run_id AS run, r.finished_at AS happened_at
+FROM _flag_events e
+JOIN _tasks t ON t.task_id = e.task_id
+JOIN _runs r ON r.run_id = e.run_id
+JOIN _items i ON i.task_id = e.task_id AND i.item_id = e.item_id
+LEFT JOIN _values s ON s.task_id = e.task_id AND s.value_id = e.suggestion_id;
+
+CREATE VIEW needs_votes AS
+SELECT t.name AS task, l.item, a.vote_value AS worth, l.n_votes, v.label,
+       s.label AS assisted_label, a.assisted_confidence
+FROM _assessments a
+JOIN _tasks t ON t.task_id = a.task_id
+JOIN _labels l ON l.task_id = a.task_id AND l.item_id = a.item_id AND NOT l.pinned
+LEFT JOIN _values v ON v.task_id = l.task_id AND v.value_id = l.value_id
+LEFT JOIN _values s ON s.task_id = a.task_id AND s.value_id = a.assisted_value_id
+WHERE a.vote_value >= 0.01
+ORDER BY a.vote_value DESC, l.name_key;

@@ -1,0 +1,31 @@
+"""One item's texts side by side, for a person to compare."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from labelstore.arrays import to_strings
+from labelstore.kernels.alignment import align
+from labelstore.kernels.tokens import tokenise
+
+
+class Word(NamedTuple):
+    text: str
+    """Empty where this text has no word in the column."""
+    differs: bool
+    """From the first text."""
+
+
+def compare_votes(texts: list[str]) -> list[list[Word]]:
+    """A row for each text, and a column for each slot of their word alignment."""
+    tokens = tokenise(to_strings([text.strip() for text in texts]), "word")
+    word, letters = tokens.gist()
+    alignment = align(word, tokens.offsets, np.array([0, len(texts)]), letters)
+    rows = [[""] * alignment.n_slots for _ in texts]
+    typed = tokens.strings(np.arange(len(tokens))).to_pylist()
+    for row, slot, text in zip(tokens.text, alignment.slot, typed, strict=True):
+        rows[row][slot] = text.strip()
+    return [
+        [Word(text, text != first) for text, first in zip(row, rows[0], strict=True)]
+        for row in rows
+    ]

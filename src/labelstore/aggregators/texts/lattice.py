@@ -1,0 +1,142 @@
+"""A shard's word alignment as candidates to choose from, and who supports each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from labelstore.arrays import to_arrow
+from labelstore.kernels.alignment import align
+from labelstore.kernels.edits import share_of_longer
+from labelstore.kernels.grouping import offsets_of, ranges
+from labelstore.kernels.panels import PANEL_SIZE, panel_of
+from labelstore.kernels.readings import Shard
+from labelstore.kernels.tokens import LOOSE, Tokens, tokenise
+from labelstore.records import Codes, Floats, Keys, Mask, Offsets
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """Rows are texts: first the readings, then one proposed and one known text for each item.
+
+    Every row has a cell in each slot of its item, which holds a candidate. Candidate s is the
+    gap of slot s; those after the gaps are words, of which case and punctuation are ignored.
+    """
+
+    shard: Shard
+    rows: pa.Array
+    """The rows' texts. A proposed or known text is empty where there is none."""
+    slot_offsets: Offsets
+    """Per item."""
+    slot: Codes
+    """Per candidate, as is the next."""
+    word: Keys
+    all_cells: Codes
+    """Row by row, and slot by slot."""
+    is_known: Mask
+    """Per item."""
+
+    @property
+    def n_slots(self) -> int:
+        return int(self.slot_offsets[-1])
+
+    @property
+    def is_word(self) -> Mask:
+        return np.arange(len(self.slot)) >= self.n_slots
+
+    @cached_property
+    def slot_item(self) -> Codes:
+        return np.arange(len(self.is_known), dtype=np.int32).repeat(np.diff(self.slot_offsets))
+
+    @cached_property
+    def cell_offsets(self) -> Offsets:
+        """Per reading."""
+        width = np.diff(self.slot_offsets)[self.shard.item]
+        return np.cumulative_sum(width, include_initial=True)
+
+    @property
+    def cells(self) -> Codes:
+        """The readings' cells."""
+        return self.all_cells[: self.cell_offsets[-1]]
+
+    @property
+    def proposed(self) -> Codes:
+        """Per slot: the candidate in the proposed text."""
+        return self.all_cells[self.cell_offsets[-1] :][: self.n_slots]
+
+    @property
+    def known(self) -> Codes:
+        """Per slot: the candidate in the known text."""
+        return self.all_cells[self.cell_offsets[-1] + self.n_slots :]
+
+    @cached_property
+    def votes(self) -> Floats:
+        """Per candidate."""
+        return self.support(self.shard.count)
+
+    def per_cell(self, of_reading: Floats | Offsets) -> Floats:
+        return of_reading.astype(float).repeat(np.diff(self.cell_offsets))
+
+    def per_reading(self, of_cell: Floats) -> Floats:
+        return np.add.reduceat(of_cell, self.cell_offsets[:-1])
+
+    def support(self, of_reading: Floats | Offsets) -> Floats:
+        """Per candidate: the sum over the readings that have it."""
+        return np.bincount(self.cells, self.per_cell(of_reading), len(self.slot))
+
+    def per_slot(self, of_candidate: Floats | Mask) -> Floats:
+        return np.bincount(self.slot, of_candidate, self.n_slots)
+
+    def shares(self, of_candidate: Floats) -> Floats:
+        return of_candidate / self.per_slot(of_candidate)[self.slot]
+
+    def taught(self, probability: Floats) -> Floats:
+        """The candidates' probabilities, made certain where the answer is known."""
+        is_known = self.is_known[self.slot_item]
+        certain = np.where(is_known[self.slot], 0.0, probability)
+        certain[self.known[is_known]] = 1
+        return certain
+
+    def tokens(self) -> Tokens:
+        """The rows' words. In order, they are the cells that hold no gap."""
+        return tokenise(self.rows, "word", self.shard.folding)
+
+
+def lattice_of(job: tuple[Shard, pa.Array, pa.Array]) -> Lattice:
+    """Align a shard, then its proposed texts, then its known ones, which so move no vote."""
+    whole, proposed, known = job
+    shard = whole.commonest(PANEL_SIZE)
+    n_items, n_readings = len(shard.items), len(shard.item)
+    rows = pa.concat_arrays([shard.texts, proposed, known])
+    row_item = np.concatenate([shard.item, np.arange(n_items), np.arange(n_items)])
+    rank = np.concatenate([_remoteness(shard), np.full(2 * n_items, np.inf)])
+    order = np.lexsort((rank, row_item))
+
+    tokens = tokenise(rows.take(to_arrow(order)), "word", shard.folding)
+    word, letters = tokens.gist()
+    alignment = align(word, tokens.offsets, offsets_of(row_item, n_items), letters)
+
+    first_slot = alignment.slot_offsets[row_item]
+    width = np.diff(alignment.slot_offsets)[row_item]
+    cells = ranges(first_slot, width).astype(np.int32)
+    origin = (np.cumsum(width) - width - first_slot)[order]
+    cells[origin[tokens.text] + alignment.slot] = alignment.n_slots + alignment.variant
+    gaps = np.arange(alignment.n_slots)
+    return Lattice(
+        shard,
+        rows,
+        alignment.slot_offsets,
+        slot=np.concatenate([gaps, alignment.variant_slot], dtype=np.int32),
+        word=np.concatenate([np.zeros(len(gaps), np.uint64), word[alignment.example]]),
+        all_cells=cells,
+        is_known=np.diff(tokens.offsets)[np.argsort(order)][n_readings + n_items :] > 0,
+    )
+
+
+def _remoteness(shard: Shard) -> Floats:
+    """Per reading: its distance to the item's votes. Central ones make the best scaffold."""
+    panel, tokens = panel_of(shard), tokenise(shard.texts, "word", LOOSE)
+    length = np.diff(tokens.offsets)
+    edits = panel.edits(tokens)
+    return panel.total(share_of_longer(edits, length[panel.reading], length[panel.other]))

@@ -1,0 +1,205 @@
+"""Aligning each item's texts into slots, one text after another, as ROVER does (Fiscus, 1997)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labelstore.kernels.compiled import kernel
+from labelstore.records import Floats, Keys, Offsets
+
+SCAFFOLD = 16
+"""Slots that hold every token of many texts match anything, and ROVER falls apart. So texts
+after this many are matched with each slot's first token, and may skip only the emptier slots."""
+
+_MOST_VARIANTS = 256  # of one slot, beyond which equal tokens are no longer pooled
+
+_DIAGONAL, _SKIP, _INSERT = 0, 1, 2
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """Slots in reading order. A variant is one distinct token in one slot."""
+
+    slot_offsets: Offsets
+    """Item i's slots are those from slot_offsets[i] up to slot_offsets[i + 1]."""
+    slot: Offsets
+    """Per token. A text with no token in a slot has a gap there."""
+    variant: Offsets
+    """Per token."""
+    example: Offsets
+    """Per variant: its first token."""
+
+    @property
+    def n_slots(self) -> int:
+        return int(self.slot_offsets[-1])
+
+    @cached_property
+    def slot_item(self) -> Offsets:
+        return np.arange(len(self.slot_offsets) - 1).repeat(np.diff(self.slot_offsets))
+
+    @cached_property
+    def variant_slot(self) -> Offsets:
+        return self.slot[self.example]
+
+    def tally(self, token_weight: Floats, item_weight: Floats) -> tuple[Floats, Floats]:
+        """The weight behind each variant, and behind each slot's gap."""
+        variants = np.bincount(self.variant, token_weight, len(self.example))
+        filled = np.bincount(self.variant_slot, variants, self.n_slots)
+        return variants, item_weight[self.slot_item] - filled
+
+
+def align(
+    keys: Keys, token_offsets: Offsets, text_offsets: Offsets, letters: Keys | None = None
+) -> Alignment:
+    """Align the texts of each item in their order.
+
+    Text j is keys[token_offsets[j]:token_offsets[j + 1]], and item i has the texts from
+    text_offsets[i] up to text_offsets[i + 1]. The costs are crowd-kit's. Given `letters`, as
+    `Tokens.gist` makes them, a word costs less in a slot that holds a similar one.
+    """
+    graded = letters is not None
+    slot, first, slot_offsets = _align(
+        keys, keys if letters is None else letters, graded, token_offsets, text_offsets
+    )
+    is_first = first == np.arange(len(first))
+    return Alignment(slot_offsets, slot, (np.cumsum(is_first) - 1)[first], np.flatnonzero(is_first))
+
+
+@kernel
+def likeness(letters: np.uint64, other: np.uint64) -> float:
+    """Dice's coefficient of two sets of bits."""
+    return 2 * _count_bits(letters & other) / max(_count_bits(letters) + _count_bits(other), 1)
+
+
+@kernel
+def _count_bits(bits: np.uint64) -> int:
+    count = 0
+    while bits:  # the compiler makes one instruction of this loop
+        bits &= bits - np.uint64(1)
+        count += 1
+    return count
+
+
+@kernel
+def _align(
+    keys: Keys, letters: Keys, graded: bool, token_offsets: Offsets, text_offsets: Offsets
+) -> tuple[Offsets, Offsets, Offsets]:
+    """Per token: its slot, and the first equal token there. Per item: where its slots start.
+
+    While an item grows, a slot is known by the token that opened it.
+    """
+    slot, first = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
+    next_variant, no_variant = np.full(len(keys), -1), np.full(len(keys), -1)
+    n_filled = np.zeros(len(keys), np.int64)
+    order, grown = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
+    skip = np.empty(len(keys), np.float64)
+    slot_offsets = np.zeros(len(text_offsets), np.int64)
+    for item in range(len(text_offsets) - 1):
+        n_slots = 0
+        for text in range(text_offsets[item], text_offsets[item + 1]):
+            start, end = token_offsets[text], token_offsets[text + 1]
+            n_before = text - text_offsets[item]
+            variants = next_variant if n_before < SCAFFOLD else no_variant
+            for at in range(n_slots):
+                skip[at] = n_filled[order[at]] >= (
+                    n_before if n_before < SCAFFOLD else n_before / 2
+                )
+            limit, path = max(end - start - n_slots, 0) + 4.0, np.empty(0, np.uint8)
+            while not len(path) and n_slots + end - start:
+                path = _cheapest_path(
+                    keys, letters, graded, variants, order[:n_slots], skip, start, end, limit
+                )
+                limit *= 3
+            token, at = start, 0
+            for step in range(len(path)):
+                opener = token if path[step] == _INSERT else order[at]
+                grown[step] = opener
+                at += path[step] != _INSERT
+                if path[step] == _SKIP:
+                    continue
+                variant, looks = opener, 1
+                while keys[variant] != keys[token] and next_variant[variant] >= 0:
+                    variant, looks = next_variant[variant], looks + 1
+                if keys[variant] != keys[token]:
+                    next_variant[variant] = token if looks < _MOST_VARIANTS else -1
+                    variant = token
+                slot[token], first[token] = opener, variant
+                n_filled[opener] += 1
+                token += 1
+            order, grown, n_slots = grown, order, len(path)
+        for at in range(n_slots):
+            grown[order[at]] = slot_offsets[item] + at
+        for token in range(
+            token_offsets[text_offsets[item]], token_offsets[text_offsets[item + 1]]
+        ):
+            slot[token] = grown[slot[token]]
+        slot_offsets[item + 1] = slot_offsets[item] + n_slots
+    return slot, first, slot_offsets
+
+
+@kernel
+def _cheapest_path(
+    keys: Keys,
+    letters: Keys,
+    graded: bool,
+    next_variant: Offsets,
+    slots: Offsets,
+    skip: Floats,
+    start: int,
+    end: int,
+    limit: float,
+) -> NDArray[np.uint8]:
+    """The moves that lay tokens start..end over the slots, or none if that costs over `limit`.
+
+    Only cells that cost at most the limit are visited (Ukkonen, 1985), and each keeps one byte.
+    """
+    n_rows, n_slots = end - start, len(slots)
+    moves = np.empty((n_rows + 1) * (n_slots + 1), np.uint8)
+    row_origin = np.zeros(n_rows + 1, np.int64)
+    cost = np.zeros(n_slots + 1, np.float64)
+    moves[0] = _SKIP
+    for column in range(1, n_slots + 1):
+        cost[column] = cost[column - 1] + (skip[column - 1] if graded else 1.0)
+        moves[column] = _SKIP
+    low, high, used = 0, n_slots, n_slots + 1
+    for row in range(1, n_rows + 1):
+        while cost[high] > limit:
+            high -= 1
+        token = start + row - 1
+        row_origin[row] = used - low
+        diagonal = left = np.inf
+        column = low
+        while column <= n_slots and (column <= high + 1 or left <= limit):
+            above = cost[column] if column <= high else np.inf
+            best, move = np.inf, _DIAGONAL
+            if column:
+                variant, change = slots[column - 1], 1.0
+                while variant >= 0 and keys[variant] != keys[token]:
+                    if graded:
+                        change = min(change, 1.3 - likeness(letters[variant], letters[token]))
+                    variant = next_variant[variant]
+                best = diagonal + (change if variant < 0 else 0.0)
+                if left + skip[column - 1] < best:
+                    best, move = left + skip[column - 1], _SKIP
+            if above + 1 < best:
+                best, move = above + 1, _INSERT
+            cost[column], moves[used] = best, move
+            diagonal, left = above, best
+            column, used = column + 1, used + 1
+        high = column - 1
+        while low <= high and cost[low] > limit:
+            low += 1
+        if low > high:
+            return np.empty(0, np.uint8)
+    if high < n_slots or cost[n_slots] > limit:
+        return np.empty(0, np.uint8)
+    path = np.empty(n_rows + n_slots, np.uint8)
+    row, column, step = n_rows, n_slots, len(path)
+    while row or column:
+        step -= 1
+        path[step] = moves[row_origin[row] + column]
+        row -= path[step] != _SKIP
+        column -= path[step] != _INSERT
+    return path[step:]

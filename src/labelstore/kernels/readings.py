@@ -1,0 +1,155 @@
+"""Text votes in shards of whole items, each of which can be worked on alone, anywhere.
+
+A reading is one distinct text given for one item, by one vote or by many.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from labelstore.arrays import to_arrow
+from labelstore.kernels.compiled import in_threads
+from labelstore.kernels.edits import edits_between
+from labelstore.kernels.grouping import offsets_of
+from labelstore.kernels.hashing import pair_keys
+from labelstore.kernels.tokens import Folding, Tokens, Unit, byte_lengths, tokenise
+from labelstore.records import NONE, Codes, Floats, Keys, Mask, MethodOptions, Offsets, Votes
+
+Work = TypeVar("Work")
+Result = TypeVar("Result")
+
+_SHARD_BYTES = 1 << 18
+TIE = 1e-6
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One text for each item of a shard."""
+
+    texts: pa.Array
+    is_tie: Mask
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Some items that have votes. An item's readings are in an order that only their texts set."""
+
+    items: Codes
+    offsets: Offsets
+    """The i-th item's readings are those from offsets[i] up to offsets[i + 1]."""
+    label: Codes
+    """Per reading, as are the next three."""
+    texts: pa.Array
+    count: Offsets
+    tie_key: Keys
+    reading: Offsets
+    """Per vote, in the order of `Votes`, as is the next."""
+    annotator: Codes
+    folding: Folding
+
+    @cached_property
+    def item(self) -> Offsets:
+        """Per reading: its item's position in this shard."""
+        return np.arange(len(self.items)).repeat(np.diff(self.offsets))
+
+    @cached_property
+    def size(self) -> Offsets:
+        """Per item: its number of votes."""
+        return self.per_item(self.count)
+
+    def per_item(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Sums over each item's readings."""
+        return np.add.reduceat(values, self.offsets[:-1])
+
+    def tokens(self, unit: Unit) -> Tokens:
+        return tokenise(self.texts, unit, self.folding)
+
+    def pick(self, score: Floats) -> Choice:
+        """Each item's reading with the highest score."""
+        best, _ = best_of(self.item, len(self.items), score, self.tie_key)
+        # Readings that are equal under the folding are no tie.
+        level = np.flatnonzero(score >= score[best[self.item]] - TIE)
+        differs = edits_between(self.tokens("character"), level, best[self.item[level]]) > 0
+        is_tie = np.bincount(self.item[level], differs, len(best)) > 0
+        return Choice(self.texts.take(to_arrow(best)), is_tie)
+
+    def commonest(self, most: int) -> Shard:
+        """Only each item's most frequent readings, and their votes."""
+        keep = np.arange(len(self.item)) - self.offsets[self.item] < most
+        return replace(
+            self,
+            offsets=offsets_of(self.item[keep], len(self.items)),
+            label=self.label[keep],
+            texts=self.texts.filter(to_arrow(keep)),
+            count=self.count[keep],
+            tie_key=self.tie_key[keep],
+            reading=(np.cumsum(keep) - 1)[self.reading[keep[self.reading]]],
+            annotator=self.annotator[keep[self.reading]],
+        )
+
+
+def shards_of(votes: Votes, options: MethodOptions) -> list[Shard]:
+    """Consecutive runs of the votes, of about equal bytes. Without votes there are none."""
+    vote_bytes = byte_lengths(votes.labels.texts)[votes.label]
+    bytes_before = np.cumulative_sum(vote_bytes, include_initial=True)[votes.offsets[:-1]]
+    _, first_item = np.unique(bytes_before // _SHARD_BYTES, return_index=True)
+    cuts = np.unique(np.append(votes.offsets[first_item], len(votes)))
+    return [_shard(votes, slice(*ends), Folding.of(options)) for ends in pairwise(cuts)]
+
+
+def spread(
+    options: MethodOptions, work: Callable[[Work], Result], shards: Iterable[Work]
+) -> list[Result]:
+    """Do the work wherever the options say: on a cluster, or else in threads."""
+    return (options.map or in_threads)(work, shards)
+
+
+def by_item(
+    votes: Votes, shards: list[Shard], parts: Iterable[NDArray[Any]], missing: Any
+) -> NDArray[Any]:
+    """The shards' values for their items, as one array over all items."""
+    values = np.full(votes.n_items, missing)
+    for shard, part in zip(shards, parts, strict=True):
+        values[shard.items] = part
+    return values
+
+
+def best_of(group: Offsets, n_groups: int, score: Floats, tie_key: Keys) -> tuple[Offsets, Mask]:
+    """Per group: the member that scores highest (NONE if empty), and whether another ties."""
+    top = np.full(n_groups, -np.inf)
+    np.maximum.at(top, group, score.astype(float, copy=False))
+    leaders = np.flatnonzero(score >= top[group] - TIE)
+    top_key = np.zeros(n_groups, np.uint64)
+    np.maximum.at(top_key, group[leaders], tie_key[leaders])
+    winners = leaders[tie_key[leaders] == top_key[group[leaders]]]
+    best = np.full(n_groups, NONE)
+    best[group[winners]] = winners
+    return best, np.bincount(group[leaders], minlength=n_groups) > 1
+
+
+def _shard(votes: Votes, part: slice, folding: Folding) -> Shard:
+    items, position = np.unique(votes.item[part], return_inverse=True)
+    cells = position * len(votes.labels) + votes.label[part]
+    cells, cell, count = np.unique(cells, return_inverse=True, return_counts=True)
+    item, label = np.divmod(cells, len(votes.labels))
+    order = np.lexsort((votes.labels.keys[label], -count, item))
+    label = label[order].astype(np.int32)
+    return Shard(
+        items=items,
+        offsets=offsets_of(item, len(items)),
+        label=label,
+        texts=votes.labels.texts.take(to_arrow(label)).cast(pa.large_string()),
+        count=count[order],
+        tie_key=pair_keys(votes.item_keys[items[item]], votes.labels.keys[label]),
+        reading=np.argsort(order)[cell],
+        annotator=votes.annotator[part],
+        folding=folding,
+    )

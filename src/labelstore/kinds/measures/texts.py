@@ -1,0 +1,190 @@
+"""Agreement on transcriptions. Distances are edits per character of the longer text."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labelstore.arrays import table, to_arrow
+from labelstore.kernels.edits import edit_counts, edits_between, levenshtein, share_of_longer
+from labelstore.kernels.grouping import ratio, totals
+from labelstore.kernels.panels import Panel, panel_of
+from labelstore.kernels.readings import Shard, by_item, shards_of, spread
+from labelstore.kernels.rover import rover
+from labelstore.kernels.tokens import Folding, Tokens, byte_lengths, tokenise
+from labelstore.kinds.measures.alpha import Disagreement
+from labelstore.kinds.measures.annotators import annotator_columns, per_annotator
+from labelstore.kinds.measures.summary import task_stats
+from labelstore.records import NONE, Codes, Floats, Measures, MethodOptions, Offsets, Votes
+
+TRAIN, VAL, TEST = range(3)
+
+_NEARLY_EQUAL = 0.05
+_CHANCE_STEPS = 1e8  # spent on comparing texts of different items; a pair takes length² steps
+
+
+def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) -> Measures:
+    """Statistics of people's `votes`; `everyone` adds the machines'."""
+    shards = shards_of(votes, options)
+    slots = spread(options, _against_rover, shards)
+    agreement = agreement_all = by_item(votes, shards, (part[0] for part in slots), np.nan)
+    if len(everyone) > len(votes):
+        all_shards = shards_of(everyone, options)
+        parts = spread(options, _against_rover, all_shards)
+        agreement_all = by_item(everyone, all_shards, (part[0] for part in parts), np.nan)
+
+    distance, *errors = np.hstack([np.empty((5, 0)), *spread(options, _against_others, shards)])
+    character_edits, characters, word_edits, words = errors
+    size = np.diff(votes.offsets)
+    paired, n_others = size > 1, size[votes.item] - 1
+    to_pool = _chance_distance(votes, Folding.of(options))[votes.label]
+    disagreement = Disagreement(
+        size[paired],
+        within=totals(votes.item, votes.n_items, distance)[paired],
+        to_pool=totals(votes.item, votes.n_items, to_pool)[paired],
+    )
+    pair_distance = disagreement.within / (size * (size - 1))[paired]
+    annotators = annotator_columns(
+        votes,
+        agreement=np.where(n_others > 0, 1 - distance / np.maximum(n_others, 1), 0),
+        chance=1 - to_pool,
+        gold=_matches(votes, gold, Folding.of(options)),
+        has_gold=(gold != NONE)[votes.item],
+    )
+    return Measures(
+        agreement=agreement,
+        agreement_all=agreement_all,
+        entropy=by_item(votes, shards, (part[1] for part in slots), np.nan),
+        tables={
+            "nda_counts": table(
+                item=_joined((shard.items[shard.item] for shard in shards), np.int32),
+                label=_joined((shard.label for shard in shards), np.int32),
+                votes=_joined((shard.count for shard in shards), np.int32),
+            ),
+            "annotator_stats": table(
+                **annotators,
+                cer=ratio(per_annotator(votes, character_edits), per_annotator(votes, characters)),
+                wer=ratio(per_annotator(votes, word_edits), per_annotator(votes, words)),
+            ),
+            "task_stats": task_stats(
+                votes,
+                disagreement,
+                raw_agreement=1 - ratio(pair_distance.sum(), len(pair_distance)),
+                cer=ratio(character_edits.sum(), characters.sum()),
+                wer=ratio(word_edits.sum(), words.sum()),
+            ),
+        },
+    )
+
+
+def agreement_split(votes: Votes, options: MethodOptions) -> NDArray[np.int8]:
+    """Per item, TRAIN, VAL or TEST from people's votes, by the rule of Tarride et al. (2023).
+
+    Two or more votes that are all equal make a test item, and all within 5% a validation item.
+    """
+    shards = shards_of(votes, options)
+    widest = by_item(votes, shards, spread(options, _widest_distance, shards), 1.0)
+    widest[np.diff(votes.offsets) < 2] = 1
+    return np.select([widest == 0, widest < _NEARLY_EQUAL], [TEST, VAL], TRAIN).astype(np.int8)
+
+
+def _joined(parts: Iterable[NDArray[Any]], dtype: type) -> NDArray[Any]:
+    return np.concatenate([np.empty(0, dtype), *parts], dtype=dtype)
+
+
+def _against_rover(shard: Shard) -> tuple[Floats, Floats]:
+    """Per item: the agreement, and the entropy."""
+    tokens = shard.tokens("character")
+    alignment, majority = rover(shard, tokens)
+    consensus = tokens.key[alignment.example[majority.winners]]
+    each = np.arange(len(shard.item))
+    edits = levenshtein(tokens.key, tokens.offsets, each, consensus, majority.offsets, shard.item)
+    lengths = np.diff(tokens.offsets), np.diff(majority.offsets)[shard.item]
+    distance = shard.per_item(shard.count * share_of_longer(edits, *lengths))
+    return 1 - ratio(distance, shard.size * (shard.size > 1)), majority.entropy
+
+
+def _against_others(shard: Shard) -> Floats:
+    """Five rows, per vote: its summed distance to the others; the terms of its CER and its WER."""
+    panel = panel_of(shard)
+    characters, words = shard.tokens("character"), shard.tokens("word")
+    edits = panel.edits(characters)
+    rows = [
+        panel.total(_distances(panel, characters, edits)),
+        *_errors(shard, panel, characters, edits),
+        *_errors(shard, panel, words, panel.edits(words)),
+    ]
+    return np.stack(rows)[:, shard.reading]
+
+
+def _widest_distance(shard: Shard) -> Floats:
+    panel, tokens = panel_of(shard), shard.tokens("character")
+    widest = np.zeros(len(shard.items))
+    np.maximum.at(widest, shard.item[panel.reading], _distances(panel, tokens, panel.edits(tokens)))
+    return widest
+
+
+def _distances(panel: Panel, tokens: Tokens, edits: Offsets) -> Floats:
+    length = np.diff(tokens.offsets)
+    return share_of_longer(edits, length[panel.reading], length[panel.other])
+
+
+def _errors(shard: Shard, panel: Panel, tokens: Tokens, edits: Offsets) -> tuple[Floats, Floats]:
+    """Per reading: its edits to the medoid of the item's other votes, and that text's length.
+
+    Tied medoids are averaged. A lone vote has 0 of both.
+    """
+    remaining = shard.count[panel.other] - (panel.reading == panel.other)
+    remoteness = np.where(remaining > 0, panel.total(edits)[panel.other] - edits, np.inf)
+    least = np.full(len(shard.count), np.inf)
+    np.minimum.at(least, panel.reading, remoteness)
+    medoids = remaining * (remoteness == least[panel.reading])
+    n_medoids = np.maximum(np.bincount(panel.reading, medoids), 1)
+    length = np.diff(tokens.offsets)[panel.other]
+    return (
+        np.bincount(panel.reading, medoids * edits) / n_medoids,
+        np.bincount(panel.reading, medoids * length) / n_medoids,
+    )
+
+
+def _chance_distance(votes: Votes, folding: Folding) -> Floats:
+    """Per label: its mean distance to the votes of all items that have two or more.
+
+    Where comparing every pair would take long, all labels get the mean over random pairs.
+    """
+    pool = votes.label[(np.diff(votes.offsets) > 1)[votes.item]]
+    to_pool = np.zeros(len(votes.labels))
+    if not len(pool):
+        return to_pool
+    labels, count = np.unique(pool, return_counts=True)
+    steps = np.mean(byte_lengths(votes.labels.texts)[labels] ** 2.0)
+    n_pairs = int(np.clip(_CHANCE_STEPS / steps, 16, 500_000))
+    exact = len(labels) ** 2 <= n_pairs
+    if exact:
+        first, second = np.divmod(np.arange(len(labels) ** 2), len(labels))
+    else:
+        by_text = np.argsort(votes.labels.keys[labels])
+        share = count[by_text] / len(pool)
+        drawn = np.random.default_rng(0).choice(labels[by_text], 2 * n_pairs, p=share)
+        labels, position = np.unique(drawn, return_inverse=True)
+        first, second = position.reshape(2, -1)
+    tokens = tokenise(votes.labels.texts.take(to_arrow(labels)), "character", folding)
+    length = np.diff(tokens.offsets)
+    distance = share_of_longer(edits_between(tokens, first, second), length[first], length[second])
+    if not exact:
+        return to_pool + distance.mean()
+    to_pool[labels] = np.bincount(first, distance * count[second]) / len(pool)
+    return to_pool
+
+
+def _matches(votes: Votes, gold: Codes, folding: Folding) -> Floats:
+    """Per vote: 1 if it equals its item's gold answer under the folding, else 0."""
+    scored = np.flatnonzero((gold != NONE)[votes.item])
+    given, right = (
+        votes.labels.texts.take(to_arrow(codes[scored]))
+        for codes in (votes.label, gold[votes.item])
+    )
+    matches = np.zeros(len(votes))
+    matches[scored] = edit_counts(given, right, "word", folding)[0] == 0
+    return matches

@@ -14,7 +14,8 @@ def test_annotators_are_told_from_gold_content_and_statistics(tmp_path):
     path = write(
         tmp_path,
         "id,topic,text,Ana,Ben,Gold,Majority vote,n_agree\n"
-        "a,pets,A cat,x,y,x,x,1\nb,pets,A dog,,y,,y,1\nd,pets,A fox,y,x,,x,1\nc,cars,A bus,,,x,,0\n",
+        "a,pets,A cat,x,y,x,x,1\nb,pets,A dog,,y,,y,1\nd,pets,A fox,y,x,,x,1\n"
+        "c,cars,A bus,,,x,,0\n",
     )
     assert votes(path)[:3] == [("a", "Ana", "x"), ("a", "Ben", "y"), ("b", "Ben", "y")]
     reading, rows = read(path)
@@ -80,7 +81,7 @@ def test_numbers_that_could_be_either_are_asked_about():
     "content",
     [
         "item,label,count\n0,0,2\n1,0,1\n1,1,1\n",
-        "item,n_0,n_1,total\n0,2,,2\n1,1,1,2\n",
+        "item,n_0,n_1,total\n0,2.0e+00,,2\n1,1,1,2\n",
         "item,label,0,1\n0,0,2,0\n1,1,1,1\n",
         np.array([[2, 0], [1, 1]]),
     ],
@@ -96,7 +97,7 @@ def test_counts_as_they_are_published_become_anonymous_votes(tmp_path, content):
 
 @pytest.mark.parametrize("row", ["b,-1,0", "b,0.5,0", "b,many,0", "b,1000001,0", "Total,3,1"])
 def test_a_bad_count_sets_its_whole_row_aside(tmp_path, row):
-    path = write(tmp_path, f"item,cat,dog\na,1,0\n{row}\nc,0,1\n")
-    with pytest.raises(InputError, match="line 3"):
+    path = write(tmp_path, f"item,cat,dog\na,1,0\nc,0,1\n{row}\n")
+    with pytest.raises(InputError, match="line 4"):
         votes(path, format="counts")
     assert votes(path, format="counts", skip_bad=True) == [("a", None, "cat"), ("c", None, "dog")]

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from labelstore.arrays import to_arrow, to_numpy, to_strings, whole
 
 Mask = NDArray[np.bool_]
-WHOLE_NUMBER = r"^\s*\d{1,15}(\.0*)?\s*$"
 IMAGE_REFERENCE = r"(?i)^[^\n]*\.(jpe?g|png|gif|bmp|tiff?|webp)(\?\S*)?\s*$"
 
 
@@ -103,11 +102,11 @@ def is_true(column: pa.Array) -> Mask:
 
 def whole_numbers(column: pa.Array) -> NDArray[np.int64]:
     """Strings as numbers from 0 up, and -1 for any other cell."""
-    is_number = matches(column, WHOLE_NUMBER)
+    is_number = matches(column, r"^\s*\d+(\.\d*)?([eE][+-]?\d+)?\s*$")
     digits = pc.utf8_trim_whitespace(column.filter(to_arrow(is_number)))
-    numbers = np.full(len(column), -1, np.int64)
+    numbers = np.full(len(column), -1.0)
     numbers[is_number] = to_numpy(digits.cast(pa.float64()))
-    return numbers
+    return np.where((numbers == np.trunc(numbers)) & (numbers < 1e15), numbers, -1).astype(np.int64)
 
 
 def joined(lists: pa.Array | pa.ChunkedArray, separator: str) -> pa.Array:

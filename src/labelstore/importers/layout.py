@@ -120,7 +120,7 @@ class Layout:
             )
             if name != self.item and self.table.written[name] and not summary:
                 column = self._survey.cells[name]
-                numbers = cells.matches(column, cells.WHOLE_NUMBER).sum()
+                numbers = (cells.whole_numbers(column) >= 0).sum()
                 filled = (~cells.is_blank(column)).sum()
                 if 2 * numbers >= filled and role_of(name) not in ("label", "gold"):
                     numeric.append(name)
@@ -158,7 +158,8 @@ class Layout:
             if self.item:
                 is_total = cells.matches(
                     table.text(batch, self.item), r"(?i)^\s*(grand )?(totals?|sum):?\s*$"
-                )
+                ).copy()
+                is_total[:-1] = False  # further up, it may be a word that was annotated
                 batch = table.without(batch, is_total, "this row holds totals. Remove it.")
                 ids = table.text(batch, self.item)
             else:

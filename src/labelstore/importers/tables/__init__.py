@@ -52,6 +52,6 @@ def _read_file(path: Path, encoding: str | None, skip_bad: bool, sheet: str | No
         return Sheet(path, sheet, skip_bad)
     text = TextFile(path, encoding, magic.startswith(_GZIP))
     head = next(text.pieces(), "")
-    if start := re.match(r'\s*(?:(\[)\s*[{\]]|\{\s*["}])', head):
+    if start := re.match(r'(?:(?://|```).*\n)?\s*(?:(\[)\s*[{\]]|\{\s*["}])', head):
         return JsonRecords(text, bool(start[1]), skip_bad)
     return Delimited(text, head, skip_bad)

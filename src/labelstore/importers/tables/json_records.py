@@ -1,4 +1,4 @@
-"""JSON Lines and JSON arrays of objects, decoded one object at a time."""
+"""JSON Lines and JSON arrays of objects, streamed."""
 
 import json
 import re
@@ -21,7 +21,7 @@ HALF_A_CHARACTER = (
 )
 _HEADER_RECORDS = 1_000
 _BATCH_RECORDS = 5_000
-_GAP = re.compile(r"[\s,\ufeff]*")
+_NO_GAP = re.compile(r"[^\s,\ufeff]")
 _LONGEST_TOKEN = 32
 
 
@@ -57,10 +57,16 @@ class JsonRecords(Table):
         text = next(pieces)
         at = text.index("[") + 1 if self._is_array else 0
         row, counted, closed = int(not self._is_array), 0, not self._is_array
+        is_fresh = True
         while True:
-            at = _GAP.match(text, at).end()  # type: ignore[union-attr]
+            at = _past_gap(text, at)
             if not self._is_array:
-                row, counted = row + text.count("\n", counted, at), at
+                row += text.count("\n", counted, at)
+                if is_fresh and (lines := _whole_lines(text[at : text.rfind("\n") + 1])):
+                    yield from enumerate(lines, row)
+                    row, at = row + len(lines), text.rfind("\n") + 1
+                    at = _past_gap(text, at)
+                counted, is_fresh = at, False
             elif text.startswith("]", at):
                 at, closed = at + 1, True
                 continue
@@ -73,7 +79,7 @@ class JsonRecords(Table):
                         f"of {MAX_RECORD >> 20} MB. Export one object for each item or annotation."
                     ) from None
                 if (_is_cut(error) or text.find("\n", at) < 0) and (piece := next(pieces, "")):
-                    text, at, counted = text[at:] + piece, 0, 0
+                    text, at, counted, is_fresh = text[at:] + piece, 0, 0, True
                 elif at == len(text) and closed:
                     return
                 else:
@@ -124,6 +130,20 @@ class JsonRecords(Table):
                     f"{self.locate(row)}: the key {shown(key)} is in none of the first "
                     f"{_HEADER_RECORDS:,} records. Add it to the first, with the value null."
                 )
+
+
+def _past_gap(text: str, at: int) -> int:
+    return found.start() if (found := _NO_GAP.search(text, at)) else len(text)
+
+
+def _whole_lines(text: str) -> list[Record]:
+    """All the lines in one call, if each is one object. Otherwise none."""
+    try:
+        records = json.loads("[" + text[:-1].replace("\n", ",") + "]")
+    except (ValueError, RecursionError):
+        return []
+    is_regular = len(records) == text.count("\n") and set(map(type, records)) == {dict}
+    return records if is_regular else []
 
 
 def _is_cut(error: Exception) -> bool:

@@ -7,7 +7,7 @@ import warnings
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 MAX_PIXELS = 80_000_000
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "GIF", "BMP", "JPEG2000", "AVIF", "PPM")
@@ -33,7 +33,7 @@ def decode(data: bytes, mode: str, at_least: tuple[int, int] | None = None) -> I
             return _flatten(image).convert(mode)
     except Image.DecompressionBombError:
         raise UnreadableImageError(f"more than {MAX_PIXELS:,} pixels") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise UnreadableImageError("not an image in a known format") from None
     except Exception as error:  # Pillow's decoders raise many kinds of error on damaged files
         raise UnreadableImageError(f"a damaged image ({error})") from None

@@ -65,8 +65,8 @@ def fit_network(
             path = output.argmax(1).unique_consecutive()
             reading = path[path != ctc.BLANK].tolist()
             texts, weight = val[i].texts, val[i].weight
-            edits += weight @ [Levenshtein.distance(reading, text.tolist()) for text in texts]
-            length += weight @ [len(text) for text in texts]
+            edits += float(weight @ [Levenshtein.distance(reading, t.tolist()) for t in texts])
+            length += float(weight @ [len(text) for text in texts])
             each = ctc.losses(output[:, None], np.zeros(len(texts), np.intp), texts)
             loss += weight @ each.nan_to_num(posinf=0).numpy()
         return (edits + 1e-4 * loss) / max(length, 1e-9)

@@ -46,7 +46,7 @@ class Scale:
         return cls(height, stride, float(np.clip(stretch, 1, MAX_STRETCH)))
 
     def widths(self, lines: Sequence[Line]) -> Floats:
-        return self.height * self.stretch * np.array([line.shape[1] / len(line) for line in lines])
+        return np.array([self.height * self.stretch * line.shape[1] / len(line) for line in lines])
 
     def frames(self, lines: Sequence[Line]) -> Floats:
         return np.ceil(self.widths(lines) / self.stride)

@@ -1,61 +1,98 @@
-"""One round of expectation-maximisation for any model built on confusion matrices."""
+"""The inner loops of every model that gives annotators confusion matrices.
+
+An answer is a pair of an annotator and a label that they used. A state is a class or a subtype of
+one, numbered subtype * classes + class. Tables are [answer, state].
+"""
 
 import numpy as np
 
 from labelstore.kernels.compiled import kernel
-from labelstore.records import NONE, Codes, Floats, Offsets
+from labelstore.records import Codes, Floats, Offsets
 
-_FACTORS_AT_ONCE = 16  # whose product cannot underflow in 64 bits
+_FACTORS_AT_ONCE = 16  # whose product cannot underflow
 
 
 @kernel
-def sweep(
-    offsets: Offsets,
-    answer: Codes,
-    known: Codes,
-    likelihood: Floats,
-    prior: Floats,
-    state_class: Codes,
-    posterior: Floats,
-    counts: Floats,
-) -> float:
-    """Renew `posterior` [item, state], add it to `counts` [answer, state], and return its change.
+def expect(
+    offsets: Offsets, answer: Codes, likelihood: Floats, prior: Floats, posterior: Floats
+) -> None:
+    """Fill in P(state | the item's answers), above 0, as [item, state].
 
-    A state is a class, or a subtype of one. `likelihood` is P(answer | state). An item with a
-    known class counts as that class, yet its posterior still shows what the votes say.
     Probabilities are multiplied, since logarithms and exponentials would take most of the time.
     """
     width = len(prior)
-    product, logs = np.empty(width), np.empty(width)
-    change = 0.0
-    for i in range(len(known)):
-        start, stop = offsets[i], offsets[i + 1]
-        for k in range(width):
-            product[k] = prior[k]
-            logs[k] = 0
+    logs = np.empty(width)
+    for item in range(len(posterior)):
+        start, stop = offsets[item], offsets[item + 1]
+        product = posterior[item]
+        for state in range(width):
+            product[state] = prior[state]
+            logs[state] = 0
         for vote in range(start, stop):
-            row = answer[vote]
-            for k in range(width):
-                product[k] *= likelihood[row, k]
+            factors = likelihood[answer[vote]]
+            for state in range(width):
+                product[state] *= factors[state]
             if (vote - start + 1) % _FACTORS_AT_ONCE == 0:
-                for k in range(width):
-                    logs[k] += np.log(product[k])
-                    product[k] = 1
+                for state in range(width):
+                    logs[state] += np.log(product[state])
+                    product[state] = 1
         if stop - start >= _FACTORS_AT_ONCE:
-            top = logs.max()
-            for k in range(width):
-                product[k] *= np.exp(max(logs[k] - top, -300))
-        scale = 1 / product.sum()
-        for k in range(width):
-            new = product[k] * scale + 1e-20
-            change += abs(new - posterior[i, k])
-            posterior[i, k] = new
-        share = posterior[i]
-        if known[i] != NONE:
-            product *= state_class == known[i]
-            share = (product / product.sum()).astype(np.float32)
-        for vote in range(start, stop):
-            row = answer[vote]
-            for k in range(width):
-                counts[row, k] += share[k]
-    return change
+            top = -np.inf
+            for state in range(width):
+                logs[state] += np.log(product[state])
+                top = max(top, logs[state])
+            for state in range(width):
+                product[state] = np.exp(max(logs[state] - top, -200))
+        total = 0.0
+        for state in range(width):
+            total += product[state]
+        for state in range(width):
+            product[state] = product[state] * (1 / total) + 1e-100
+
+
+@kernel
+def add_rows(offsets: Offsets, target: Codes, rows: Floats, sums: Floats) -> None:
+    """Add row i to the rows of `sums` that `target` names from offsets[i] up to offsets[i + 1]."""
+    for i in range(len(rows)):
+        row = rows[i]
+        for position in range(offsets[i], offsets[i + 1]):
+            into = sums[target[position]]
+            for column in range(len(row)):
+                into[column] += row[column]
+
+
+@kernel
+def shrink(
+    offsets: Offsets,
+    said: Codes,
+    counts: Floats,
+    typical: Floats,
+    odds: Floats,
+    strength: float,
+    likelihood: Floats,
+) -> None:
+    """Fill in P(answer | state) from the counts plus `strength` imagined votes in each state.
+
+    Annotator a has the answers from offsets[a] up to offsets[a + 1]. Their imagined votes follow
+    `typical` [label, state], with the odds of a right answer multiplied by odds[a].
+    """
+    n_classes, width = typical.shape
+    right, imagined, scale = np.empty(width), np.empty(width), np.empty(width)
+    for state in range(width):
+        right[state] = typical[state % n_classes, state]
+    for annotator in range(len(odds)):
+        for state in range(width):
+            imagined[state] = strength / (1 + (odds[annotator] - 1) * right[state])
+            scale[state] = strength
+        for answer in range(offsets[annotator], offsets[annotator + 1]):
+            for state in range(width):
+                scale[state] += counts[answer, state]
+        for state in range(width):
+            scale[state] = 1 / scale[state]
+        for answer in range(offsets[annotator], offsets[annotator + 1]):
+            seen, usual, out = counts[answer], typical[said[answer]], likelihood[answer]
+            for state in range(width):
+                out[state] = (seen[state] + imagined[state] * usual[state]) * scale[state]
+            for state in range(said[answer], width, n_classes):
+                extra = imagined[state] * usual[state] * odds[annotator]
+                out[state] = (seen[state] + extra) * scale[state]

@@ -1,1 +1,1 @@
-"""One module for each method, with `infer(votes, known) -> Beliefs`."""
+"""One module for each method, with `infer(crowd) -> Beliefs` in the crowd's own codes."""

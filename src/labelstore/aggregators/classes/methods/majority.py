@@ -3,13 +3,12 @@
 import numpy as np
 
 from labelstore.aggregators.beliefs import Beliefs
-from labelstore.kernels.tally import tally
-from labelstore.records import Codes, Votes
+from labelstore.aggregators.classes.crowd import Crowd
 
 
-def infer(votes: Votes, known: Codes) -> Beliefs:
+def infer(crowd: Crowd) -> Beliefs:
     """A class's probability is its share of the item's votes."""
-    cells = tally(votes)
-    share = cells.count / np.diff(votes.offsets)[cells.item]
-    prior = np.ones(votes.n_classes) / max(votes.n_classes, 1)
-    return Beliefs(cells.item, cells.label, share, prior, np.ones(votes.n_annotators))
+    cells = crowd.cells
+    share = cells.count / np.diff(crowd.votes.offsets)[cells.item]
+    prior = np.ones(crowd.n_classes) / crowd.n_classes
+    return Beliefs(cells.item, cells.label, share, prior, np.ones(crowd.votes.n_annotators))

@@ -1,0 +1,146 @@
+"""Votes in the form that every method wants."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from labelstore.aggregators.beliefs import Beliefs
+from labelstore.arrays import to_arrow
+from labelstore.kernels.grouping import distinct_pairs, totals
+from labelstore.kernels.tally import Tally, tally
+from labelstore.records import NONE, Codes, Floats, Labels, Votes
+
+_DOUBT = 5  # votes of an average annotator that everyone's record starts with
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The pairs of an annotator and a label that occur, sorted."""
+
+    annotator: Codes
+    label: Codes
+    count: Floats
+    of_vote: Codes
+
+
+@dataclass(frozen=True)
+class Crowd:
+    """Votes renumbered so that every item has one and every unordered class is in use.
+
+    Annotator 0 stands for all anonymous voters, and may vote on an item many times.
+    """
+
+    votes: Votes
+    known: Codes
+    items: Codes
+    """Per item: its code in the task."""
+    classes: Codes
+    """Per class: its code in the task."""
+
+    @classmethod
+    def of(cls, votes: Votes, known: Codes) -> Crowd:
+        items = np.flatnonzero(np.diff(votes.offsets)).astype(np.int32)
+        known = known[items]
+        in_use = totals(votes.label, votes.n_classes) > 0
+        in_use[known[known != NONE]] = True
+        if votes.labels.ordered or in_use.sum() < 2:
+            in_use[:] = True
+        classes = np.flatnonzero(in_use).astype(np.int32)
+        renumbered = np.append(np.cumsum(in_use) - 1, NONE).astype(np.int32)
+        texts, keys = votes.labels.texts.take(to_arrow(classes)), votes.labels.keys[classes]
+        if len(items) < votes.n_items:
+            item = np.arange(len(items), dtype=np.int32).repeat(np.diff(votes.offsets)[items])
+            votes = replace(votes, item=item, item_keys=votes.item_keys[items])
+        votes = replace(
+            votes,
+            annotator=votes.annotator + 1,
+            n_annotators=votes.n_annotators + 1,
+            label=votes.label if in_use.all() else renumbered[votes.label],
+            labels=Labels(texts, keys, len(classes), votes.labels.ordered),
+        )
+        return cls(votes, renumbered[known], items, classes)
+
+    @property
+    def n_items(self) -> int:
+        return len(self.items)
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
+
+    @cached_property
+    def cells(self) -> Tally:
+        return tally(self.votes)
+
+    @cached_property
+    def answers(self) -> Answers:
+        who, said, of_vote = distinct_pairs(self.votes.annotator, self.votes.label, self.n_classes)
+        return Answers(who, said, totals(of_vote, len(said)), of_vote)
+
+    @cached_property
+    def n_votes(self) -> Floats:
+        """Per annotator."""
+        return totals(self.answers.annotator, self.votes.n_annotators, self.answers.count)
+
+    @cached_property
+    def start(self) -> Floats:
+        """Per cell: its share of the votes, where those who match known answers weigh more."""
+        votes = self.votes
+        tested = votes.select((self.known != NONE)[votes.item])
+        n_right = totals(
+            tested.annotator, votes.n_annotators, tested.label == self.known[tested.item]
+        )
+        accuracy = self.smoothed(n_right, totals(tested.annotator, votes.n_annotators))
+        weight = self.weigh(accuracy / (1 - accuracy))
+        return weight / self.per_item(weight)[self.cells.item]
+
+    @cached_property
+    def start_sizes(self) -> Floats:
+        """Per class: its number of items by their shares, plus one."""
+        return totals(self.cells.label, self.n_classes, self.start) + 1
+
+    def weigh(self, weight: Floats) -> Floats:
+        """Per cell: the sum of its voters' weights."""
+        per_vote = weight.astype(np.float32)[self.votes.annotator]
+        return totals(self.cells.cell, len(self.cells.item), per_vote)
+
+    def per_item(self, per_cell: Floats) -> Floats:
+        return totals(self.cells.item, self.n_items, per_cell)
+
+    def pinned(self, per_cell: Floats) -> Floats:
+        """Probabilities of the cells, with known answers in place of estimates."""
+        known = self.known[self.cells.item]
+        return np.where(known == NONE, per_cell, known == self.cells.label)
+
+    def prior(self, per_cell: Floats) -> Floats:
+        """The classes' shares under these probabilities."""
+        sizes = totals(self.cells.label, self.n_classes, self.pinned(per_cell)) + 1
+        shares: Floats = sizes / sizes.sum()
+        return shares
+
+    def beliefs(self, per_cell: Floats) -> Beliefs:
+        """From probabilities of the classes that were voted for."""
+        per_vote = self.pinned(per_cell).astype(np.float32)[self.cells.cell]
+        n_right = totals(self.votes.annotator, self.votes.n_annotators, per_vote)
+        prior = self.prior(per_cell)
+        weight = self.informedness(n_right, prior)
+        return Beliefs(self.cells.item, self.cells.label, per_cell, prior, weight)
+
+    def informedness(self, n_right: Floats, prior: Floats) -> Floats:
+        """Per annotator: how far they beat their own answers shuffled; 0 is chance, 1 perfect."""
+        lucky = totals(
+            self.answers.annotator, len(n_right), self.answers.count * prior[self.answers.label]
+        )
+        gain, room = n_right - lucky, self.n_votes * (1 - (prior * prior).sum())
+        informedness: Floats = (gain + _DOUBT * gain.sum() / room.sum()) / (room + _DOUBT)
+        return np.minimum(informedness, 1)
+
+    @staticmethod
+    def smoothed(hits: Floats, tries: Floats) -> Floats:
+        """Per annotator: a rate strictly between 0 and 1, drawn toward everyone's."""
+        usual = (hits.sum() + 1) / (tries.sum() + 2)
+        rate: Floats = (hits + _DOUBT * usual) / (tries + _DOUBT)
+        return rate

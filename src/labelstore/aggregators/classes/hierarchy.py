@@ -1,0 +1,86 @@
+"""Confusion matrices drawn toward the crowd's, the more so the fewer votes they rest on.
+
+The crowd's matrix is taken from the vote shares, once. If it were learned, a rare class could
+drift until it stood for the items that are merely hard.
+"""
+
+import numpy as np
+
+from labelstore.aggregators.beliefs import Beliefs
+from labelstore.aggregators.classes.crowd import Crowd
+from labelstore.aggregators.classes.matrices import Counts, Matrices, Posterior
+from labelstore.kernels.confusion import shrink
+from labelstore.kernels.grouping import offsets_of
+from labelstore.records import Floats
+
+
+def plain(crowd: Crowd, smoothing: float, rounds: int | None = None) -> Beliefs:
+    """Dawid-Skene, with `smoothing` imagined votes for each cell of an annotator's matrix."""
+    matrices = Matrices(crowd)
+    counts = matrices.count(matrices.shares)
+    anchor = _crowd_matrix(crowd, _pooled(matrices, counts))
+
+    def model(counts: Counts) -> Posterior:
+        likelihood = _likelihood(matrices, counts, anchor, smoothing)
+        return matrices.posterior(likelihood, counts.items + smoothing)
+
+    return matrices.fit(counts, model, rounds)
+
+
+def clear_and_murky(crowd: Crowd, smoothing: float, rounds: int) -> Beliefs:
+    """The same with two subtypes of each class: items that people agree on, and the others.
+
+    Errors that annotators share are then put down to a murky item, and not to another class.
+    """
+    matrices = Matrices(crowd, n_subtypes=2)
+
+    def start(items: slice) -> Floats:
+        share = matrices.shares(items)
+        return np.hstack([share * share, share * (1 - share) + 1e-100])
+
+    counts = matrices.count(start)
+    anchor = _crowd_matrix(crowd, _pooled(matrices, counts))
+
+    def model(counts: Counts) -> Posterior:
+        # The subtypes differ as their counts do, but together they keep to the anchor.
+        pooled = _pooled(matrices, counts)
+        typical = (pooled + anchor) * anchor / _crowd_matrix(crowd, pooled)
+        likelihood = _likelihood(matrices, counts, typical / typical.sum(axis=0), smoothing)
+        sizes = counts.items + 0.5
+        prior = sizes * (1 + crowd.start_sizes / sizes.sum(axis=0))  # halfway to the vote shares
+        return matrices.posterior(likelihood, prior)
+
+    return matrices.fit(counts, model, rounds)
+
+
+def _pooled(matrices: Matrices, counts: Counts) -> Floats:
+    """Everyone's counts, as [label, subtype, class]."""
+    return matrices.summed(counts, matrices.crowd.answers.label, matrices.crowd.n_classes)
+
+
+def _crowd_matrix(crowd: Crowd, pooled: Floats) -> Floats:
+    """P(label | class) as [label, 1, class], after one right and one stray vote for each class."""
+    steps = np.abs(np.subtract.outer(*[np.arange(crowd.n_classes)] * 2))
+    stray = 1 / (1 + steps**2) if crowd.votes.labels.ordered else np.ones(steps.shape)
+    counts = pooled.sum(axis=1) + (steps == 0) + stray / stray.sum(axis=0)
+    matrix: Floats = (counts / counts.sum(axis=0))[:, None, :]
+    return matrix
+
+
+def _likelihood(matrices: Matrices, counts: Counts, typical: Floats, smoothing: float) -> Floats:
+    """P(answer | subtype, class). Imagined votes follow `typical`, at each annotator's accuracy."""
+    crowd = matrices.crowd
+    n_right = matrices.n_right(counts)
+    accuracy = crowd.smoothed(n_right, crowd.n_votes)
+    usual_odds = (n_right.sum() + 1) / (len(crowd.votes) - n_right.sum() + 1)
+    likelihood = np.empty((len(counts.votes), counts.items.size), np.float32)
+    shrink(
+        offsets_of(crowd.answers.annotator, crowd.votes.n_annotators),
+        crowd.answers.label,
+        counts.votes.reshape(likelihood.shape),
+        typical.reshape(crowd.n_classes, -1),
+        accuracy / (1 - accuracy) / usual_odds,
+        float(smoothing * crowd.n_classes),
+        likelihood,
+    )
+    return likelihood

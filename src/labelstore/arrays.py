@@ -41,11 +41,14 @@ def to_numpy(column: pa.Array | pa.ChunkedArray, null: float = 0) -> NDArray[Any
 
 def to_strings(texts: Sequence[str | None]) -> pa.Array:
     """Python strings as an Arrow array."""
-    encoded = [(text or "").encode() for text in texts]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    present = [text or "" for text in texts]
+    joined = "".join(present)
+    sizes = map(len, present if joined.isascii() else map(str.encode, present))
+    offsets = np.zeros(len(texts) + 1, np.int64)
+    np.fromiter(sizes, np.int64, len(texts)).cumsum(out=offsets[1:])
     validity = np.packbits(np.array([text is not None for text in texts], bool), bitorder="little")
-    buffers = [pa.py_buffer(part) for part in (validity, offsets, b"".join(encoded))]
-    return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)
+    buffers = [pa.py_buffer(part) for part in (validity, offsets, joined.encode())]
+    return pa.Array.from_buffers(pa.large_string(), len(texts), buffers)
 
 
 def whole(column: pa.ChunkedArray) -> pa.Array:

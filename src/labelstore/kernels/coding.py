@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -63,6 +64,10 @@ def tidied(texts: pa.Array) -> pa.Array:
     return texts.take(to_arrow(np.arange(len(texts)), blank)) if blank.any() else texts
 
 
+def tidy(text: str) -> str:
+    return tidied(to_strings([text]))[0].as_py() or ""
+
+
 def tidy_codes(column: pa.Array | pa.ChunkedArray) -> Coded:
     """Ids or class names, as they are compared."""
     typed = Coded.of(column)
@@ -85,7 +90,7 @@ def row_keys(*columns: NDArray[np.integer] | Mask) -> NDArray[np.int64]:
     return keys
 
 
-def sorted_rows(*columns: Codes) -> list[Codes]:
+def sorted_rows(*columns: NDArray[Any]) -> list[Codes]:
     """The columns with their rows in order. Values are NONE or more."""
     widths = [(int(column.max(initial=0)) + 1).bit_length() for column in columns]
     if sum(widths) > 63:

@@ -69,6 +69,7 @@ class Kind(ABC):
         "consensus", "nda", "assisted", "votes", "all-votes", "random", "weighted",
     )  # fmt: skip
     """The values that the setting `labels` may take."""
+    split_rules: ClassVar[tuple[str, ...]] = ("hash",)
 
     @abstractmethod
     def encode(self, typed: Typed, classes: ClassList, case: str | None = None) -> Answers:
@@ -83,6 +84,10 @@ class Kind(ABC):
     def renamed(self, values: pa.Array, names: dict[str, str]) -> pa.Array:
         """Values with each class called as `names` says."""
         return values
+
+    def classes_in(self, values: Sequence[str]) -> set[str]:
+        """The classes that these values name."""
+        return set(values)
 
     def label_space(self, labels: pa.Array, classes: ClassList) -> tuple[Labels, Codes]:
         """Codes for the classes and these labels that follow from their text, and each's code."""

@@ -121,6 +121,8 @@ class ClassList:
         return self.replaced([replace(entry, names=(*entry.names, new))])
 
     def merge(self, names: Sequence[str], into: str) -> ClassList:
+        if not names:
+            raise InputError("Name the classes to merge, then the class that stays.")
         target, sources = self.find(into), [self.find(name) for name in names]
         if target in sources:
             raise InputError(f"{into!r} cannot be merged into itself.")

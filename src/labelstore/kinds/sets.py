@@ -53,12 +53,16 @@ class SetKind(Kind):
         return pa.array(sets, pa.list_(pa.large_string()))
 
     def renamed(self, values: pa.Array, names: dict[str, str]) -> pa.Array:
-        return to_strings(
-            [
-                names.get(value) or _array(names.get(name, name) for name in _names(value))
-                for value in values.to_pylist()
-            ]
-        )
+        def respelled(value: str) -> str:
+            members = _members(value)
+            if value in names or members is None:  # the classes themselves are values too
+                return names.get(value, value)
+            return set_text(names.get(name, name) for name in members)
+
+        return to_strings([respelled(value) for value in values.to_pylist()])
+
+    def classes_in(self, values: Sequence[str]) -> set[str]:
+        return {name for value in values for name in json.loads(value)}
 
     def members(self, texts: pa.Array, n_classes: int) -> pa.ListArray:
         code = {name: index for index, name in enumerate(texts[:n_classes].to_pylist())}
@@ -70,13 +74,18 @@ class SetKind(Kind):
 
 def _names(text: str) -> list[str]:
     """A set typed as a JSON array, or as names between commas."""
+    members = _members(text)
+    return text.split(",") if members is None else members
+
+
+def _members(text: str) -> list[str] | None:
     with suppress(ValueError):
         if isinstance(names := json.loads(text), list):
             return [str(name) for name in names]
-    return text.split(",")
+    return None
 
 
-def _array(names: Iterable[str]) -> str:
+def set_text(names: Iterable[str]) -> str:
     return json.dumps(sorted(set(names)), ensure_ascii=False, separators=(",", ":"))
 
 

@@ -17,6 +17,7 @@ class TextKind(Kind):
     shape = "texts"
     has_classes = False
     strategies = (*Kind.strategies, "rasa", "rover", "everything")
+    split_rules = ("hash", "agreement", "agreement-control")
 
     def encode(self, typed: Typed, classes: ClassList, case: str | None = None) -> Answers:
         given = Coded.of(single_strings(typed.labels))

@@ -1,6 +1,5 @@
 """Reading labelstore.toml, and writing it with its comments kept."""
 
-import os
 import textwrap
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -12,6 +11,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from labelstore.errors import InputError
+from labelstore.files import flush
 from labelstore.settings import Settings, TaskSettings
 
 _HEADING = "labelstore's settings. A setting behind # shows its default, or an example."
@@ -42,10 +42,8 @@ def save(path: Path, task: str | None = None, **values: Any) -> None:
         text = tomlkit.dumps(document)
     if text != before:
         draft = path.with_name(f".{path.name}.new")
-        with draft.open("w", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
+        draft.write_text(text, encoding="utf-8")
+        flush(draft)
         draft.replace(path)
 
 

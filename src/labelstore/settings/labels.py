@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from labelstore.settings.section import Section
 
@@ -40,6 +40,13 @@ class LabelSettings(Section):
     fold_punctuation: bool = Field(
         False, description="Transcriptions: compare them without punctuation."
     )
+
+    @field_validator("split_ratios")
+    @classmethod
+    def _leave_something_to_train_on(cls, ratios: tuple[float, ...]) -> tuple[float, ...]:
+        if not ratios[0]:
+            raise ValueError("the first ratio, for train, must be above 0")
+        return ratios
 
     def least(self, setting: Literal["min_agreement", "min_votes"], split: str) -> float:
         """A filter's threshold for one split."""

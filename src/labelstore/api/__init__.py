@@ -1,0 +1,15 @@
+"""`Store`: the public verbs. The command line, the page and the scheduler only call these."""
+
+from labelstore.api.curating import CuratingVerbs
+from labelstore.api.importing import ImportingVerbs
+from labelstore.api.querying import QueryingVerbs
+from labelstore.api.running import RunningVerbs
+
+__all__ = ["Store"]
+
+
+class Store(ImportingVerbs, RunningVerbs, QueryingVerbs, CuratingVerbs):
+    """A folder of tasks. It holds no connection between calls, so there is nothing to close.
+
+    `task` may be left out of every verb while the store has only one.
+    """

@@ -1,0 +1,58 @@
+"""The command line: parse, call the api, print.
+
+Modules here import nothing heavy at the top, so that `--help` is quick.
+"""
+
+import logging
+import os
+import pkgutil
+import sys
+from importlib import import_module
+
+import typer
+
+from labelstore.cli.app import app
+from labelstore.errors import LabelstoreError, UnavailableError
+from labelstore.progress import log
+
+_ORDER = (
+    "demo", "import", "attach", "gold", "run", "sql", "export", "review", "decide", "explain",
+    "annotators", "classes", "compare", "report", "status", "runs", "schedule", "copy",
+)  # fmt: skip
+TRY_AGAIN = 75
+"""EX_TEMPFAIL: the exit code of a failure that may pass, such as a full disk."""
+
+
+def commands() -> typer.Typer:
+    """The application, with the commands of every module in this package."""
+    for module in pkgutil.iter_modules(__path__):
+        import_module(f"{__name__}.{module.name}")
+    place = {name: index for index, name in enumerate(_ORDER)}
+    app.registered_commands.sort(key=lambda command: place.get(command.name or "", len(place)))
+    return app
+
+
+def main() -> None:
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        commands()(prog_name="labelstore")
+    except Exception as error:
+        if os.environ.get("LABELSTORE_DEBUG"):
+            raise
+        from labelstore.cli.output import printable
+
+        print(f"Error: {printable(_message(error))}", file=sys.stderr)
+        sys.exit(TRY_AGAIN if isinstance(error, UnavailableError | OSError | MemoryError) else 1)
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, LabelstoreError | OSError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "The machine ran out of memory. What was committed is safe."
+    return (
+        f"{type(error).__name__}: {error}\nThis is a fault in labelstore. What was committed is "
+        "safe. Set LABELSTORE_DEBUG=1 and run the command again to see where it happened."
+    )

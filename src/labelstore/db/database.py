@@ -1,0 +1,84 @@
+"""What a back end gives the steps: transactions, locks, and a safe place for users' SQL."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+import pyarrow as pa
+
+from labelstore.db import migrate
+from labelstore.db.session import Session
+
+
+class Database(ABC):
+    """Keep every session short and never open one inside another: on DuckDB they take turns."""
+
+    _is_current = False
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        """A consistent view of the live tables."""
+        with self._current(writing=False) as session:
+            yield session
+
+    @contextmanager
+    def write(self, *, publish: bool = False) -> Iterator[Session]:
+        """A transaction that commits when its block ends well. Writers take turns."""
+        with self._current(writing=True) as session:
+            yield session
+            if session.changed:
+                self._commit(session)
+        if publish:
+            self.publish()
+
+    @contextmanager
+    def rehearse(self) -> Iterator[Session]:
+        """A transaction that is always rolled back, to see what a change would do."""
+        with self._current(writing=True) as session:
+            yield session
+
+    @abstractmethod
+    def exists(self) -> bool: ...
+
+    @abstractmethod
+    def create(self) -> None:
+        """Make the tables, unless they are there."""
+
+    @abstractmethod
+    def lock(self, name: str, *, wait: bool = True) -> AbstractContextManager[bool]:
+        """A lock that ends with its process. Yields whether it was got."""
+
+    @abstractmethod
+    def publish(self) -> None:
+        """Let outside clients see every commit so far."""
+
+    @abstractmethod
+    def query(self, sql: str) -> pa.Table:
+        """The result of a user's query, which can neither write nor reach a file."""
+
+    @abstractmethod
+    def _session(self, writing: bool) -> AbstractContextManager[Session]:
+        """An open transaction, rolled back at the end unless it was committed."""
+
+    @abstractmethod
+    def _back_up(self, revision: str) -> None:
+        """Keep the store as it is, before a migration."""
+
+    def _commit(self, session: Session) -> None:
+        session.connection.commit()
+
+    @contextmanager
+    def _current(self, writing: bool) -> Iterator[Session]:
+        with self._session(writing) as session:
+            revision = migrate.HEAD if self._is_current else migrate.revision(session)
+            if revision == migrate.HEAD:
+                self._is_current = True
+                yield session
+                return
+        migrate.require_known(revision)
+        self._back_up(revision)
+        with self._session(writing=True) as session:
+            migrate.upgrade(session)
+            self._commit(session)
+        with self._current(writing) as session:
+            yield session

@@ -1,0 +1,51 @@
+"""The store's clock. A step is stale when an event that it depends on is newer than its run."""
+
+from enum import StrEnum
+
+from labelstore.db.schema.records import events
+from labelstore.db.session import Session, now
+from labelstore.db.tasks import Task
+
+
+class Event(StrEnum):
+    """Each value also reads as the cause of a change of label."""
+
+    VOTES = "new votes"
+    UNDO = "import undone"
+    GOLD = "gold"
+    DECISION = "decision"
+    BAN = "ban"
+    UNBAN = "unban"
+    CLASS_ADD = "class added"
+    CLASS_RENAME = "class rename"
+    CLASS_MERGE = "class merge"
+    CLASS_UNDO = "class edit undone"
+    ITEMS = "new items"
+    GROUPS = "groups"
+    CONTENT = "content"
+    PREDICTIONS = "predictions"
+    CONSENSUS = "consensus"
+
+
+def record(session: Session, task: Task, kind: Event, detail: str | None = None) -> int:
+    """Returns the new revision."""
+    revision: int = session.one("SELECT coalesce(max(revision), 0) + 1 FROM _events")
+    session.insert(
+        events,
+        revision=revision,
+        task_id=task.id,
+        kind=kind.value,
+        detail=detail,
+        happened_at=now(),
+    )
+    return revision
+
+
+def latest(session: Session, task: Task, *kinds: Event) -> int:
+    """The task's last revision of these kinds, or of any; 0 if there is none."""
+    revision: int = session.one(
+        "SELECT coalesce(max(revision), 0) FROM _events WHERE task_id = :task AND kind IN :kinds",
+        task=task.id,
+        kinds=[kind.value for kind in kinds or Event],
+    )
+    return revision

@@ -1,0 +1,102 @@
+"""The history of labels: a row whenever one changes, and none otherwise."""
+
+from labelstore.db.session import Session
+from labelstore.db.tasks import Task
+from labelstore.records import Codes
+
+_CHANGES = """
+    SELECT item_id, before.new_label AS old_label, latest.label AS new_label
+    FROM (
+        SELECT l.item_id, v.label FROM _labels l
+        JOIN _values v ON v.task_id = l.task_id AND v.value_id = l.value_id
+        WHERE l.task_id = :task {items}
+    ) AS latest
+    FULL JOIN (
+        SELECT item_id, new_label FROM (
+            SELECT item_id, new_label,
+                   row_number() OVER (PARTITION BY item_id ORDER BY revision DESC) AS age
+            FROM _label_history WHERE task_id = :task {items}
+        ) AS recorded WHERE age = 1
+    ) AS before USING (item_id)
+    WHERE before.new_label IS DISTINCT FROM latest.label
+"""
+_INSERT = """INSERT INTO _label_history
+    (task_id, revision, run_id, item_id, old_label, new_label, cause)"""
+
+
+def record(
+    session: Session,
+    task: Task,
+    revision: int,
+    cause: str,
+    item_ids: Codes | None = None,
+    run_id: int | None = None,
+) -> int:
+    """Note each label that differs from the last one noted. Returns how many did."""
+    items = {} if item_ids is None else {"items": item_ids}
+    changes = _CHANGES.format(items="AND item_id IN :items" if items else "")
+    session.execute(
+        f"{_INSERT} SELECT :task, :revision, :run, changes.*, :cause FROM ({changes}) AS changes",
+        task=task.id,
+        revision=revision,
+        run=run_id,
+        cause=str(cause),
+        **items,
+    )
+    return _count(session, revision)
+
+
+def record_consensus(
+    session: Session, task: Task, revision: int, run_id: int, between: range, otherwise: str
+) -> int:
+    """As `record`, with each change put down to the events in `between` that touched its votes."""
+    session.stage_query("_changed", _CHANGES.format(items=""), task=task.id)
+    session.execute(
+        f"""{_INSERT}
+        WITH touched AS (
+            SELECT * FROM _annotations
+            WHERE task_id = :task AND item_id IN (SELECT item_id FROM _changed)
+        ), touches AS (
+            SELECT item_id, revision FROM touched JOIN _batches USING (task_id, batch_id)
+            UNION SELECT item_id, undone_in FROM touched JOIN _batches USING (task_id, batch_id)
+            UNION SELECT item_id, revision FROM touched JOIN _bans USING (task_id, annotator_id)
+            UNION SELECT item_id, edited_in FROM touched JOIN _values USING (task_id, value_id)
+        ), causes AS (
+            SELECT item_id, string_agg(DISTINCT kind, ' and ' ORDER BY kind) AS cause
+            FROM touches JOIN _events USING (revision)
+            WHERE revision >= :first AND revision < :beyond GROUP BY item_id
+        )
+        SELECT :task, :revision, :run, item_id, old_label, new_label, coalesce(cause, :otherwise)
+        FROM _changed LEFT JOIN causes USING (item_id)""",
+        task=task.id,
+        revision=revision,
+        run=run_id,
+        first=between.start,
+        beyond=between.stop,
+        otherwise=otherwise,
+    )
+    return _count(session, revision)
+
+
+def latest(session: Session) -> int:
+    revision: int = session.one("SELECT coalesce(max(revision), 0) FROM _label_history")
+    return revision
+
+
+def n_changed_since(session: Session, task: Task, revision: int) -> int:
+    """How many items that had a label have had another since."""
+    count: int = session.one(
+        """SELECT count(DISTINCT item_id) FROM _label_history
+        WHERE task_id = :task AND revision > :revision AND old_label IS NOT NULL""",
+        task=task.id,
+        revision=revision,
+    )
+    return count
+
+
+def _count(session: Session, revision: int) -> int:
+    """An item's first label is in the history, but is no change to count."""
+    count: int = session.one(
+        "SELECT count(old_label) FROM _label_history WHERE revision = :revision", revision=revision
+    )
+    return count

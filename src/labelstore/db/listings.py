@@ -1,0 +1,31 @@
+"""Short reads of the live views, for commands that list things."""
+
+import pyarrow as pa
+
+from labelstore.db import names
+from labelstore.db.session import Session
+from labelstore.db.tasks import Task
+
+
+def label_of(session: Session, task: Task, item: str) -> str | None:
+    label: str | None = session.one(
+        """SELECT label FROM _labels JOIN _values USING (task_id, value_id)
+        WHERE task_id = :task AND item_id = :item""",
+        task=task.id,
+        item=names.item_id(session, task, item),
+    )
+    return label
+
+
+def annotators(session: Session, task: Task) -> pa.Table:
+    return session.arrow(
+        """SELECT * FROM annotator_quality WHERE task = :task
+        ORDER BY spam_score DESC NULLS LAST, agreement NULLS LAST, n_votes DESC, annotator""",
+        task=task.name,
+    )
+
+
+def classes(session: Session, task: Task) -> pa.Table:
+    return session.arrow(
+        "SELECT * FROM class_quality WHERE task = :task ORDER BY number", task=task.name
+    )

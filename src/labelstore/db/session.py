@@ -1,0 +1,117 @@
+"""One transaction: SQL goes in, and rows or Arrow tables come out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import sqlalchemy as sa
+from sqlalchemy.engine.default import DefaultDialect
+
+from labelstore.arrays import to_arrow, to_numpy
+from labelstore.errors import InputError
+
+_STANDARD_SQL = DefaultDialect(paramstyle="named", supports_native_boolean=True)
+
+
+class Session(ABC):
+    """Queries are SQL that both back ends run, with `:name` for each value (a list after IN)."""
+
+    def __init__(self, connection: sa.Connection) -> None:
+        self.connection = connection.execution_options(no_parameters=True)
+        self.changed = False
+
+    def rows(self, sql: str, /, **values: Any) -> Sequence[sa.Row[Any]]:
+        return self.connection.exec_driver_sql(rendered(sql, values)).all()
+
+    def dicts(self, sql: str, /, **values: Any) -> list[dict[str, Any]]:
+        return [row._asdict() for row in self.rows(sql, **values)]
+
+    def one(self, sql: str, /, **values: Any) -> Any:
+        """The first value of the first row, or None."""
+        rows = self.rows(sql, **values)
+        return rows[0][0] if rows else None
+
+    def arrow(self, sql: str, /, **values: Any) -> pa.Table:
+        return self._fetch(rendered(sql, values))
+
+    def execute(self, sql: str, /, **values: Any) -> None:
+        self.changed = True
+        self.connection.exec_driver_sql(rendered(sql, values))
+
+    def insert(self, table: sa.Table, /, **row: Any) -> None:
+        places = ", ".join(f":{column}" for column in row)
+        self.execute(f"INSERT INTO {table.name} ({', '.join(row)}) VALUES ({places})", **row)
+
+    def append(self, table: sa.Table, data: pa.Table, /, **constants: Any) -> None:
+        """Add rows in bulk. Columns are matched by name, and NaN is stored as NULL."""
+        if len(data):
+            self.changed = True
+            self._append(table.name, _without_nan(data), constants)
+
+    def replace(self, table: sa.Table, data: pa.Table, /, **constants: Any) -> None:
+        """Put `data` in place of the rows that have these constants, such as a task's."""
+        self.delete(table, **constants)
+        self.append(table, data, **constants)
+
+    def delete(self, table: sa.Table, /, **values: Any) -> None:
+        matching = " AND ".join(f"{column} = :{column}" for column in values)
+        self.execute(f"DELETE FROM {table.name} WHERE {matching}", **values)
+
+    def stage(self, name: str, data: pa.Table) -> None:
+        """Make `data` a temporary table for this session, in place of any of that name."""
+        self.connection.exec_driver_sql(f"DROP TABLE IF EXISTS {name}")
+        self._stage(name, _without_nan(data))
+
+    def stage_query(self, name: str, sql: str, /, **values: Any) -> None:
+        """Keep a query's result as a temporary table for this session."""
+        self.connection.exec_driver_sql(f"DROP TABLE IF EXISTS {name}")
+        self.connection.exec_driver_sql(rendered(f"CREATE TEMP TABLE {name} AS {sql}", values))
+
+    @abstractmethod
+    def _fetch(self, sql: str) -> pa.Table: ...
+
+    @abstractmethod
+    def _append(self, table: str, data: pa.Table, constants: dict[str, Any]) -> None: ...
+
+    @abstractmethod
+    def _stage(self, name: str, data: pa.Table) -> None: ...
+
+
+def now() -> datetime:
+    """Times are stored in UTC, without a zone."""
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+def rendered(sql: str, values: dict[str, Any]) -> str:
+    """The statement with its values quoted by SQLAlchemy.
+
+    PostgreSQL's COPY takes no parameters, and DuckDB imports pandas at the first one.
+    """
+    statement = sa.text(sql).bindparams(*(_bound(*pair) for pair in values.items()))
+    text = str(statement.compile(dialect=_STANDARD_SQL, compile_kwargs={"literal_binds": True}))
+    if "\0" in text or text != text.encode(errors="replace").decode():
+        raise InputError("A name or label holds a NUL or bytes that are not UTF-8. Remove them.")
+    return text
+
+
+def _bound(name: str, value: Any) -> sa.BindParameter[Any]:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        # `x IN (NULL)` holds for no x, and is the empty list that both back ends can type.
+        return sa.bindparam(name, list(value) or [None], expanding=True)
+    if isinstance(value, float) and np.isnan(value):
+        value = None
+    return sa.bindparam(name, value.isoformat(" ") if isinstance(value, datetime) else value)
+
+
+def _without_nan(data: pa.Table) -> pa.Table:
+    """In both databases NaN is greater than every number, so it would pass any threshold."""
+    for index, field in enumerate(data.schema):
+        if pa.types.is_floating(field.type):
+            numbers = to_numpy(data.column(index), np.nan)
+            data = data.set_column(index, field.name, to_arrow(numbers, np.isnan(numbers)))
+    return data

@@ -1,0 +1,82 @@
+"""Tasks, and the copy of their settings that the views read."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from labelstore import kinds
+from labelstore.db.schema.records import tasks
+from labelstore.db.session import Session
+from labelstore.kinds import Kind
+from labelstore.records import SPLITS
+from labelstore.settings import Settings, TaskSettings
+
+EVERY_TASK = "SELECT * FROM _tasks ORDER BY task_id"
+
+
+@dataclass(frozen=True)
+class Task:
+    id: int
+    name: str
+    kind: Kind
+    settings: TaskSettings
+
+
+def listed(session: Session, settings: Settings) -> list[Task]:
+    return [
+        Task(row.task_id, row.name, kinds.named(row.kind), settings.task(row.name))
+        for row in session.rows(EVERY_TASK)
+    ]
+
+
+def create(session: Session, name: str, kind: Kind, settings: TaskSettings) -> Task:
+    task_id = session.one("SELECT coalesce(max(task_id), 0) + 1 FROM _tasks")
+    session.insert(
+        tasks,
+        task_id=task_id,
+        name=name,
+        kind=kind.name,
+        classes_closed=False,
+        import_memory="{}",
+        **_view_settings(settings),
+    )
+    return Task(task_id, name, kind, settings)
+
+
+def out_of_step(rows: list[dict[str, Any]], settings: Settings) -> list[str]:
+    """The names of the tasks, given the rows of EVERY_TASK, whose views follow other settings."""
+    return [
+        row["name"]
+        for row in rows
+        if not _view_settings(settings.task(row["name"])).items() <= row.items()
+    ]
+
+
+def apply_settings(session: Session, task: Task) -> None:
+    """Make the views follow `task.settings`. In a rehearsal, this overrides them for a while."""
+    update(session, task, **_view_settings(task.settings))
+
+
+def import_memory(session: Session, task: Task) -> dict[str, Any]:
+    """What the task remembers of earlier imports."""
+    sql = "SELECT import_memory FROM _tasks WHERE task_id = :task"
+    return dict(json.loads(session.one(sql, task=task.id)))
+
+
+def update(session: Session, task: Task, **columns: Any) -> None:
+    """Set columns of the task's row, writing nothing if they hold these values already."""
+    (row,) = session.dicts("SELECT * FROM _tasks WHERE task_id = :task", task=task.id)
+    if not columns.items() <= row.items():
+        changes = ", ".join(f"{column} = :{column}" for column in columns)
+        sql = f"UPDATE _tasks SET {changes} WHERE task_id = :task"
+        session.execute(sql, task=task.id, **columns)
+
+
+def _view_settings(settings: TaskSettings) -> dict[str, Any]:
+    return {
+        "labels": settings.labels,
+        "count_machine_votes": settings.count_machine_votes,
+        "count_uncertain_votes": settings.count_uncertain_votes,
+        **{f"min_agreement_{split}": settings.least("min_agreement", split) for split in SPLITS},
+        **{f"min_votes_{split}": settings.least("min_votes", split) for split in SPLITS},
+    }

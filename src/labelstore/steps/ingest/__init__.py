@@ -1,0 +1,173 @@
+"""The import step: read files, encode their rows with no lock held, and append them at once."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from labelstore import kinds
+from labelstore.db import classes, events, tasks
+from labelstore.db.events import Event
+from labelstore.db.session import Session
+from labelstore.db.tasks import Task
+from labelstore.errors import InputError
+from labelstore.importers import ReadOptions
+from labelstore.kernels.coding import tidy
+from labelstore.kinds import Kind
+from labelstore.kinds.class_list import ClassList
+from labelstore.steps.ingest import appending, rows
+from labelstore.steps.ingest.appending import Imported
+from labelstore.steps.ingest.rows import Encoded, File
+from labelstore.steps.workspace import Workspace, check_settings, only
+
+__all__ = ["ImportOptions", "Imported", "add"]
+
+FIRST_TASK = "default"
+_CHOICES = {"source": ("human", "machine"), "rows": ("new", "cumulative"), "case": ("fold", "keep")}
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    read: ReadOptions = field(default_factory=ReadOptions)
+    task: str | None = None
+    classes: Sequence[str] | None = None
+    source: str | None = None
+    rows: str | None = None
+    case: str | None = None
+    dry_run: bool = False
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in (None, *choices):
+                raise InputError(f"--{name} takes {' or '.join(choices)}.")
+        if self.task is not None and not (self.task.isprintable() and 0 < len(self.task) <= 200):
+            raise InputError("A task's name is one line of 1 to 200 characters.")
+
+    @property
+    def is_gold(self) -> bool:
+        return self.read.format == "gold"
+
+
+@dataclass(frozen=True)
+class _State:
+    """What the store has that encoding depends on."""
+
+    name: str
+    task: Task | None = None
+    classes: ClassList = field(default_factory=ClassList)
+    memory: dict[str, Any] = field(default_factory=dict)
+
+
+def add(workspace: Workspace, sources: Sequence[Any], options: ImportOptions) -> list[Imported]:
+    """Import all the files or none. A source is a path, a pandas frame or an Arrow table."""
+    if not sources:
+        raise InputError("Name at least one file to import.")
+    state = _State(options.task or FIRST_TASK)
+    if workspace.exists() or options.is_gold:
+        with workspace.db.read() as session:
+            state = _state(workspace, session, options)
+    files = _read(sources, state, options)
+    if not options.dry_run or workspace.exists():
+        return _store(workspace, files, state, options)
+    with TemporaryDirectory() as scratch:
+        return _store(Workspace(Path(scratch), url=""), files, state, options)
+
+
+def _state(workspace: Workspace, session: Session, options: ImportOptions) -> _State:
+    every = tasks.listed(session, workspace.settings)
+    is_new = options.task not in [task.name for task in every] if options.task else not every
+    if is_new and not options.is_gold:
+        return _State(options.task or FIRST_TASK)
+    task = only(every, options.task)
+    return _State(task.name, task, classes.read(session, task), tasks.import_memory(session, task))
+
+
+def _read(sources: Sequence[Any], state: _State, options: ImportOptions) -> list[File]:
+    mapping = {} if options.is_gold else state.memory.get("mapping", {})
+    kind = _kind(state, options, None)
+    files: list[File] = []
+    for source in sources:
+        read_options = replace(options.read, kind=kind and kind.name)
+        files.append(rows.read(source, read_options, mapping, options.source == "machine"))
+        mapping = files[-1].reading.mapping
+    return files
+
+
+def _kind(state: _State, options: ImportOptions, implied: str | None) -> Kind | None:
+    """The task's kind, which its first import sets."""
+    asked = kinds.named(options.read.kind) if options.read.kind else None
+    if state.task is None:
+        return asked or (kinds.named(implied) if implied else None)
+    if asked and asked.shape != state.task.kind.shape:
+        raise InputError(
+            f"Task {state.name!r} has {state.task.kind.name} labels, so it cannot take "
+            f"--kind {asked.name}. Import into a new task with --task NAME."
+        )
+    return asked or state.task.kind
+
+
+def _store(
+    workspace: Workspace, files: list[File], state: _State, options: ImportOptions
+) -> list[Imported]:
+    while True:
+        kind = _kind(state, options, files[0].reading.kind or "class")
+        assert kind is not None
+        encoded = _encode(files, kind, state, options)
+        workspace.create()
+        database = workspace.db
+        with database.rehearse() if options.dry_run else database.write(publish=True) as session:
+            # Another import may have added classes while these rows were encoded.
+            state, encoded_for = _state(workspace, session, options), state
+            if state != encoded_for:
+                continue
+            task = _task(workspace, session, state, kind, encoded[-1].answers.classes)
+            policy = options.rows or state.memory.get("rows")
+            imported = [
+                appending.append(session, task, file, state.classes, policy) for file in encoded
+            ]
+            _remember(session, task, state, options, files[-1])
+        if not options.dry_run:
+            workspace.configure(task)
+        return imported
+
+
+def _encode(files: list[File], kind: Kind, state: _State, options: ImportOptions) -> list[Encoded]:
+    class_list = state.classes
+    if options.classes is not None:
+        if not kind.has_classes:
+            raise InputError(f"A {kind.name} task has no classes. Leave out --classes.")
+        class_list = class_list.declare([tidy(name) for name in options.classes])
+    encoded = []
+    for file in files:
+        case = options.case or state.memory.get("case")
+        encoded.append(rows.encode(file, kind, class_list, case))
+        class_list = encoded[-1].answers.classes
+        if state.task is None and options.read.kind is None and kind.name == "class":
+            rows.require_one_label_each(encoded[-1])
+    return encoded
+
+
+def _task(
+    workspace: Workspace, session: Session, state: _State, kind: Kind, class_list: ClassList
+) -> Task:
+    task = state.task or tasks.create(
+        session, state.name, kind, workspace.settings.task(state.name)
+    )
+    task = replace(task, kind=kind)
+    check_settings(task)
+    tasks.update(session, task, kind=kind.name)
+    if classes.save(session, task, class_list):
+        events.record(session, task, Event.CLASS_ADD)
+    return task
+
+
+def _remember(
+    session: Session, task: Task, state: _State, options: ImportOptions, last: File
+) -> None:
+    said = {"rows": options.rows, "case": options.case}
+    memory = state.memory | {name: value for name, value in said.items() if value}
+    if not options.is_gold:
+        memory["mapping"] = last.reading.mapping
+    tasks.update(session, task, import_memory=json.dumps(memory))

@@ -1,0 +1,159 @@
+"""Appending one encoded file to the store, less the rows that it has already."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from labelstore.arrays import look_up, table, to_arrow, to_ids, to_numpy
+from labelstore.db import annotations, names, verdicts
+from labelstore.db.events import Event
+from labelstore.db.session import Session
+from labelstore.db.tasks import Task
+from labelstore.errors import InputError
+from labelstore.kinds.class_list import ClassList
+from labelstore.records import Codes, Mask
+from labelstore.steps.ingest.rows import Encoded
+
+_STORED_AS = {"row": "file_row", "time": "made_at"}
+
+
+@dataclass(frozen=True)
+class Imported:
+    """What one file added, or in a dry run would add."""
+
+    file: str
+    task: str
+    kind: str
+    format: str
+    mapping: dict[str, str]
+    batch: int | None
+    """What `import --undo` takes; None if nothing was new."""
+    n_items: int
+    n_annotators: int
+    n_added: int
+    n_old: int
+    """Annotations that the store had already."""
+    n_gold: int
+    excluded: dict[str, int]
+    """By reason: how many more of the task's annotations do not count since this file."""
+    classes: list[str]
+    new_classes: list[str]
+    identical_to: int | None
+    notes: list[str]
+    set_aside: list[str]
+    first_rows: list[dict[str, str | None]] = field(repr=False)
+
+
+def append(
+    session: Session, task: Task, file: Encoded, classes_before: ClassList, policy: str | None
+) -> Imported:
+    had_rows = annotations.any_stored(session, task)
+    excluded_before = annotations.exclusions(session, task)
+    classes = file.answers.classes
+    item_ids = names.add_items(session, task, file.items.texts, attached=False)
+    rows = _under_ids(session, task, file, item_ids)
+
+    identical = annotations.identical_batch(session, task, file.digest) if len(rows) else None
+    new = np.ones(len(rows), bool)
+    if had_rows and len(rows):
+        new = ~_old(session, task, file, rows, "cumulative" if identical else policy)
+    gold_items, gold_values = _new_gold(session, task, file)
+
+    batch, n_added = None, int(new.sum())
+    if n_added or len(gold_items):
+        batch = annotations.add_batch(
+            session,
+            task,
+            Event.VOTES if n_added else Event.GOLD,
+            file.file.name,
+            format=file.file.reading.format,
+            digest=file.digest,
+            n_added=n_added,
+            n_old=len(rows) - n_added,
+        )
+        annotations.append(session, task, batch, rows if new.all() else rows.filter(to_arrow(new)))
+        # Stored rows may be replaced by any new one; in a first file, only repeats can be.
+        unsettled = file.items.take(new).counts() > 0 if had_rows else file.may_not_count
+        annotations.settle(session, task, item_ids[unsettled])
+        if len(gold_items):
+            verdicts.add_gold(session, task, batch, gold_items, gold_values)
+
+    excluded = annotations.exclusions(session, task)
+    known = {entry.number for entry in classes_before.entries}
+    reading = file.file.reading
+    return Imported(
+        file=file.file.name,
+        task=task.name,
+        kind=task.kind.name,
+        format=reading.format,
+        mapping=reading.mapping,
+        batch=batch,
+        n_items=len(file.items.texts) or len(file.gold_items.codes),
+        n_annotators=len(file.annotators.texts),
+        n_added=n_added,
+        n_old=len(rows) - n_added,
+        n_gold=len(gold_items),
+        excluded={
+            reason: count - excluded_before.get(reason, 0)
+            for reason, count in excluded.items()
+            if count > excluded_before.get(reason, 0)
+        },
+        classes=[entry.name for entry in classes.active(by_rank=task.kind.ordered)],
+        new_classes=[entry.name for entry in classes.entries if entry.number not in known],
+        identical_to=identical,
+        notes=reading.notes,
+        set_aside=reading.set_aside,
+        first_rows=_first_rows(file),
+    )
+
+
+def _under_ids(session: Session, task: Task, file: Encoded, item_ids: Codes) -> pa.Table:
+    answers = file.answers
+    annotator_ids = names.add_annotators(session, task, file.annotators.texts)
+    value_ids = names.add_values(session, task, answers.values.texts, answers.classes)
+    return table(
+        item_id=item_ids[file.items.codes],
+        annotator_id=to_ids(file.annotators.codes, annotator_ids),
+        value_id=to_ids(answers.values.codes, value_ids),
+        **({} if answers.raw is None else {"raw": answers.raw}),
+        **{_STORED_AS.get(name, name): file.details[name] for name in file.details.column_names},
+    )
+
+
+def _old(session: Session, task: Task, file: Encoded, rows: pa.Table, policy: str | None) -> Mask:
+    old, doubtful = annotations.old_rows(session, task, rows)
+    if policy is None and doubtful is not None:
+        raise InputError(
+            f"{file.locate(doubtful)}: the store has a vote just like this one, and with no id or "
+            "time it cannot tell whether this is that vote again or a new one. Nothing was "
+            "imported. Pass --rows cumulative if each file repeats the earlier ones, or --rows new "
+            "if each holds only new votes. The task remembers your choice."
+        )
+    if policy != "new":
+        return old
+    identified = np.zeros(len(rows), bool)
+    for column in {"made_at", "platform_id"} & set(rows.column_names):
+        identified |= to_numpy(rows[column].is_valid())
+    return old & identified
+
+
+def _new_gold(session: Session, task: Task, file: Encoded) -> tuple[Codes, Codes]:
+    items, values = file.gold_items, file.gold_values
+    if not len(items.codes):
+        return items.codes, values.codes
+    named = items.texts.take(to_arrow(items.codes))
+    item_ids = names.add_items(session, task, named, attached=False)
+    value_ids = names.add_values(session, task, values.texts, file.answers.classes)
+    value_ids = look_up(values.codes, value_ids)
+    new = verdicts.new_gold(session, task, item_ids, value_ids)
+    return item_ids[new], value_ids[new]
+
+
+def _first_rows(file: Encoded) -> list[dict[str, str | None]]:
+    columns = {"item": file.items, "annotator": file.annotators, "label": file.answers.values}
+    if not len(file.items.codes):
+        columns = {"item": file.gold_items, "label": file.gold_values}
+    first = np.arange(min(5, len(columns["item"].codes)))
+    shown = table(**{name: column.take(first).decoded() for name, column in columns.items()})
+    return list(shown.to_pylist())

@@ -1,0 +1,45 @@
+"""Small stores, made and read as a user would."""
+
+import subprocess
+import sys
+
+import pandas as pd
+
+import labelstore
+
+
+def open_new(folder, url=None):
+    """A store that is yet to be made, on the PostgreSQL database at `url` if there is one."""
+    if url:
+        folder.mkdir(parents=True)
+        (folder / "labelstore.toml").write_text(f'database = "{url}"\n')
+    return labelstore.open(folder)
+
+
+def votes(spelling):
+    """ "a=xxy b=y-y": annotators 1, 2 and 3 voted x, x and y on item a. A dash is no vote."""
+    given = [
+        (item, str(annotator), label)
+        for item, _, labels in (part.partition("=") for part in spelling.split())
+        for annotator, label in enumerate(labels, 1)
+        if label != "-"
+    ]
+    return pd.DataFrame(given, columns=["item", "annotator", "label"])
+
+
+def rows(store, query):
+    """A query's result as a list of tuples."""
+    return list(zip(*(column.to_pylist() for column in store.arrow(query).columns), strict=True))
+
+
+def labels(store):
+    return dict(rows(store, "SELECT item, label FROM item_quality"))
+
+
+def command(store, *arguments, check=True, **options):
+    """Run `labelstore` as a real process."""
+    line = [sys.executable, "-m", "labelstore", "--store", store.folder, *map(str, arguments)]
+    done = subprocess.run(line, capture_output=True, text=True, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    assert not check or done.returncode == 0, done.stderr
+    return done

@@ -11,7 +11,7 @@ from labelstore.aggregators.beliefs import Beliefs
 from labelstore.arrays import to_arrow
 from labelstore.kernels.grouping import distinct_pairs, totals
 from labelstore.kernels.tally import Tally, tally
-from labelstore.records import NONE, Codes, Floats, Labels, Votes
+from labelstore.records import NONE, Codes, Floats, Labels, Mask, Votes
 
 _DOUBT = 5  # votes of an average annotator that everyone's record starts with
 
@@ -23,6 +23,7 @@ class Answers:
     annotator: Codes
     label: Codes
     count: Floats
+    """Of the votes on items that teach."""
     of_vote: Codes
 
 
@@ -76,13 +77,20 @@ class Crowd:
         return tally(self.votes)
 
     @cached_property
+    def teaches(self) -> Mask:
+        """Per item: whether it says anything of its voters. A lone vote has nothing to check it."""
+        teaches: Mask = (np.diff(self.votes.offsets) > 1) | (self.known != NONE)
+        return teaches
+
+    @cached_property
     def answers(self) -> Answers:
         who, said, of_vote = distinct_pairs(self.votes.annotator, self.votes.label, self.n_classes)
-        return Answers(who, said, totals(of_vote, len(said)), of_vote)
+        count = totals(of_vote, len(said), self.teaches[self.votes.item])
+        return Answers(who, said, count, of_vote)
 
     @cached_property
     def n_votes(self) -> Floats:
-        """Per annotator."""
+        """Per annotator: their votes on items that teach."""
         return totals(self.answers.annotator, self.votes.n_annotators, self.answers.count)
 
     @cached_property
@@ -115,6 +123,11 @@ class Crowd:
         known = self.known[self.cells.item]
         return np.where(known == NONE, per_cell, known == self.cells.label)
 
+    def n_right(self, per_cell: Floats) -> Floats:
+        """Per answer: how many of its count are right, under these probabilities."""
+        taught = (self.pinned(per_cell) * self.teaches[self.cells.item]).astype(np.float32)
+        return totals(self.answers.of_vote, len(self.answers.label), taught[self.cells.cell])
+
     def prior(self, per_cell: Floats) -> Floats:
         """The classes' shares under these probabilities."""
         sizes = totals(self.cells.label, self.n_classes, self.pinned(per_cell)) + 1
@@ -123,8 +136,7 @@ class Crowd:
 
     def beliefs(self, per_cell: Floats) -> Beliefs:
         """From probabilities of the classes that were voted for."""
-        per_vote = self.pinned(per_cell).astype(np.float32)[self.cells.cell]
-        n_right = totals(self.votes.annotator, self.votes.n_annotators, per_vote)
+        n_right = totals(self.answers.annotator, self.votes.n_annotators, self.n_right(per_cell))
         prior = self.prior(per_cell)
         weight = self.informedness(n_right, prior)
         return Beliefs(self.cells.item, self.cells.label, per_cell, prior, weight)
@@ -135,12 +147,11 @@ class Crowd:
             self.answers.annotator, len(n_right), self.answers.count * prior[self.answers.label]
         )
         gain, room = n_right - lucky, self.n_votes * (1 - (prior * prior).sum())
-        informedness: Floats = (gain + _DOUBT * gain.sum() / room.sum()) / (room + _DOUBT)
-        return np.minimum(informedness, 1)
+        return np.minimum(self.smoothed(gain, room), 1)
 
     @staticmethod
     def smoothed(hits: Floats, tries: Floats) -> Floats:
-        """Per annotator: a rate strictly between 0 and 1, drawn toward everyone's."""
+        """Per annotator: a rate, drawn toward everyone's."""
         usual = (hits.sum() + 1) / (tries.sum() + 2)
         rate: Floats = (hits + _DOUBT * usual) / (tries + _DOUBT)
         return rate

@@ -16,30 +16,28 @@ _USUAL_GUESSES = 10  # of the whole crowd's, that each annotator's habit starts 
 
 
 def infer(crowd: Crowd, rounds: int | None = None) -> Beliefs:
-    cells, answers = crowd.cells, crowd.answers
     probability = crowd.start
-    lift: Floats = np.full(len(answers.label), 1.0 + crowd.n_classes)
+    lift: Floats = np.full(len(crowd.answers.label), 1.0 + crowd.n_classes)
 
     def step() -> float:
         nonlocal probability, lift
-        before = probability
-        per_vote = crowd.pinned(before).astype(np.float32)[cells.cell]
-        n_right = totals(answers.of_vote, len(answers.label), per_vote)
-        lift = _lift(crowd, n_known=n_right * (1 - 1 / lift))  # the rest were lucky guesses
-        probability = _posterior(crowd, crowd.prior(before), lift)
+        before, prior = probability, crowd.prior(probability)
+        n_known = crowd.n_right(before) * (1 - 1 / lift)  # the other right ones were lucky guesses
+        lift = _lift(crowd, prior, n_known)
+        probability = _posterior(crowd, prior, lift)
         return float(np.abs(probability - before).sum() / crowd.n_items)
 
     settle(step, rounds)
     return crowd.beliefs(probability)
 
 
-def _lift(crowd: Crowd, n_known: Floats) -> Floats:
+def _lift(crowd: Crowd, prior: Floats, n_known: Floats) -> Floats:
     """Per answer: how many times likelier it is to be given when it is right."""
     who, said = crowd.answers.annotator, crowd.answers.label
     known = totals(who, crowd.votes.n_annotators, n_known)
     knows = crowd.smoothed(known, crowd.n_votes)
     n_guessed = np.maximum(crowd.answers.count - n_known, 0)
-    usual = totals(said, crowd.n_classes, n_guessed) + 1
+    usual = totals(said, crowd.n_classes, n_guessed) + prior * crowd.n_classes
     habit = n_guessed + _USUAL_GUESSES * (usual / usual.sum())[said]
     habit /= (crowd.n_votes - known + _USUAL_GUESSES)[who]
     lift: Floats = 1 + (knows / (1 - knows))[who] / habit

@@ -10,7 +10,7 @@ from labelstore.aggregators.beliefs import Beliefs
 from labelstore.aggregators.classes.crowd import Crowd
 from labelstore.aggregators.classes.matrices import Counts, Matrices, Posterior
 from labelstore.kernels.confusion import shrink
-from labelstore.kernels.grouping import offsets_of
+from labelstore.kernels.grouping import offsets_of, totals
 from labelstore.records import Floats
 
 
@@ -59,10 +59,14 @@ def _pooled(matrices: Matrices, counts: Counts) -> Floats:
 
 
 def _crowd_matrix(crowd: Crowd, pooled: Floats) -> Floats:
-    """P(label | class) as [label, 1, class], after one right and one stray vote for each class."""
+    """P(label | class) as [label, 1, class], after one right and one stray vote for each class.
+
+    Lone votes pass for right here, so that where nothing checks them they are not overruled.
+    """
+    lone = totals(crowd.cells.label, crowd.n_classes, ~crowd.teaches[crowd.cells.item])
     steps = np.abs(np.subtract.outer(*[np.arange(crowd.n_classes)] * 2))
     stray = 1 / (1 + steps**2) if crowd.votes.labels.ordered else np.ones(steps.shape)
-    counts = pooled.sum(axis=1) + (steps == 0) + stray / stray.sum(axis=0)
+    counts = pooled.sum(axis=1) + np.diag(lone + 1) + stray / stray.sum(axis=0)
     matrix: Floats = (counts / counts.sum(axis=0))[:, None, :]
     return matrix
 
@@ -72,7 +76,7 @@ def _likelihood(matrices: Matrices, counts: Counts, typical: Floats, smoothing: 
     crowd = matrices.crowd
     n_right = matrices.n_right(counts)
     accuracy = crowd.smoothed(n_right, crowd.n_votes)
-    usual_odds = (n_right.sum() + 1) / (len(crowd.votes) - n_right.sum() + 1)
+    usual_odds = (n_right.sum() + 1) / (crowd.n_votes.sum() - n_right.sum() + 1)
     likelihood = np.empty((len(counts.votes), counts.items.size), np.float32)
     shrink(
         offsets_of(crowd.answers.annotator, crowd.votes.n_annotators),

@@ -31,7 +31,7 @@ class Counts:
     """Expected numbers under a posterior."""
 
     votes: Floats
-    """As [answer, subtype, class]."""
+    """On items that teach, as [answer, subtype, class]."""
     items: Floats
     """As [subtype, class]."""
 
@@ -57,7 +57,7 @@ class Matrices:
         def step() -> float:
             before = counts.votes[::stride].copy()
             self.count(model(counts), into=counts)
-            return float(np.abs(counts.votes[::stride] - before).sum() / before.sum())
+            return float(np.abs(counts.votes[::stride] - before).sum() / (before.sum() + 1))
 
         settle(step, rounds)
         sizes = counts.items.sum(axis=0) + 1
@@ -98,8 +98,9 @@ class Matrices:
             counts.votes[:] = counts.items[:] = 0
             for items in blocks[shard::n_shards]:
                 block = _pin(posterior(items), crowd.known[items])
-                add_rows(offsets[items.start :], answers.of_vote, _flat(block), _flat(counts.votes))
                 counts.items[:] += np.einsum("imk->mk", block)
+                block[~crowd.teaches[items]] = 0
+                add_rows(offsets[items.start :], answers.of_vote, _flat(block), _flat(counts.votes))
             return counts
 
         # Each shard has a table of its own, which only enough votes repay.

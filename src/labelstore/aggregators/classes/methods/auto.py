@@ -1,11 +1,10 @@
 """The default: a model of the annotators, checked by a vote in which the informed weigh most.
 
 The model sees biases, but takes votes for independent, so it grows too sure and can bend what a
-class means. The vote can do neither. Their mixture is then softened, as even a unanimous crowd
-is sometimes wrong.
+class means. The vote can do neither.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,24 +13,24 @@ from labelstore.aggregators.classes import guessing, hierarchy
 from labelstore.aggregators.classes.crowd import Crowd
 from labelstore.aggregators.classes.matrices import room_for_subtypes
 from labelstore.kernels.grouping import distinct_pairs, totals
-from labelstore.records import Floats
 
 _ROUNDS = 20
 _LEAST_INFORMED = 0.01  # so that an item with only spammers' votes still has a winner
+_USUAL_ERROR = 0.1  # assumed of a task until votes on the same item say otherwise
+_MOST_DOUBT = 1 / 3
+_MOST_CLASSES = 10  # that the sharpening was measured on
 
 
 @dataclass(frozen=True)
 class Recipe:
     """The constants, which benchmarks/consensus.py checks by leaving one data set out."""
 
-    smoothing: float = 6
+    smoothing: float = 4
     """Imagined votes for each cell of an annotator's matrix."""
-    vote: float = 1.1
-    """The vote's weight against the model's, times the root of the item's number of votes."""
-    doubt: float = 0.3
-    """Imagined votes on each item, spread as the classes are."""
-    sharpening: float = 0.1
-    """The mixture is raised to the power (votes x classes / 10) ** sharpening."""
+    vote: float = 1.5
+    """The vote's weight against the model's, on an item with one vote."""
+    sharpening: float = 0.7
+    doubt: float = 4
 
 
 def infer(crowd: Crowd) -> Beliefs:
@@ -45,26 +44,49 @@ def model(crowd: Crowd, recipe: Recipe) -> Beliefs:
 
 
 def mix(crowd: Crowd, modelled: Beliefs, recipe: Recipe) -> Beliefs:
-    cells, n_votes = crowd.cells, np.diff(crowd.votes.offsets)
+    mixture = _with_the_vote(crowd, modelled, recipe.vote)
+    return _calibrated(crowd, mixture, _expected_error(crowd, modelled), recipe)
+
+
+def _with_the_vote(crowd: Crowd, modelled: Beliefs, vote: float) -> Beliefs:
+    """The more votes an item has, the more the model overrates them, and the less it is heard."""
+    cells = crowd.cells
     weight = np.maximum(modelled.weight, _LEAST_INFORMED) ** 2
     support = crowd.weigh(weight)
-    say = recipe.vote * np.sqrt(n_votes)
-    voted = support * (say / crowd.per_item(support))[cells.item]
-
+    say = vote * np.sqrt(np.diff(crowd.votes.offsets))
+    support *= (say / crowd.per_item(support))[cells.item]
     item, label, cell = distinct_pairs(
         np.concatenate([modelled.item, cells.item]),
         np.concatenate([modelled.label, cells.label]),
         crowd.n_classes,
     )
-    mixture = totals(cell, len(item), np.concatenate([modelled.probability, voted]))
+    mixture = totals(cell, len(item), np.concatenate([modelled.probability, support]))
     mixture /= (1 + say)[item]
+    return Beliefs(item, label, mixture, modelled.prior, weight)
 
-    def per_item(per_cell: Floats) -> Floats:
-        return totals(item, crowd.n_items, per_cell)
 
-    n_classes = 1 / (modelled.prior**2).sum()  # rare ones count for little
-    sharp = mixture ** ((n_votes * n_classes / 10) ** recipe.sharpening)[item]
-    doubt = recipe.doubt / (n_votes + recipe.doubt)
-    probability = sharp * ((1 - doubt) * per_item(mixture) / per_item(sharp))[item]
-    probability += doubt[item] * modelled.prior[label]
-    return Beliefs(item, label, probability, modelled.prior, weight)
+def _expected_error(crowd: Crowd, modelled: Beliefs) -> float:
+    """The share of the task's labels that the model itself expects to be wrong."""
+    top = np.zeros(crowd.n_items, modelled.probability.dtype)
+    np.maximum.at(top, modelled.item, modelled.probability)
+    errors = 1 - top[crowd.teaches]
+    return float((errors.sum(dtype=float) + _USUAL_ERROR) / (len(errors) + 1))
+
+
+def _calibrated(crowd: Crowd, mixture: Beliefs, error: float, recipe: Recipe) -> Beliefs:
+    """Shares of a vote are no probabilities.
+
+    A lead means more among many classes, where agreement is seldom luck, and among many votes.
+    And on a hard task even a unanimous few are often wrong, so some belief returns to the prior.
+    """
+    item, n_votes = mixture.item, np.diff(crowd.votes.offsets)
+    n_classes = min(1 / (mixture.prior**2).sum(), _MOST_CLASSES)  # rare ones count for little
+    power = recipe.sharpening * np.sqrt(n_classes) * n_votes**0.1
+    doubt = recipe.doubt * error / np.sqrt(n_votes)
+    doubt = np.minimum(doubt / (1 + doubt), _MOST_DOUBT)
+
+    probability = mixture.probability ** power[item]
+    kept = (1 - doubt) * totals(item, crowd.n_items, mixture.probability)
+    probability *= (kept / totals(item, crowd.n_items, probability))[item]
+    probability += doubt[item] * mixture.prior[mixture.label]
+    return replace(mixture, probability=probability)

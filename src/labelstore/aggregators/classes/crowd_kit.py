@@ -1,0 +1,34 @@
+"""Running a method of crowd-kit's."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labelstore.aggregators.beliefs import Beliefs
+from labelstore.aggregators.classes.crowd import Crowd
+from labelstore.errors import InputError
+from labelstore.records import Floats
+
+_MAX_VOTES_BY_CLASSES = 200_000_000  # it holds several tables of this size
+
+
+def infer(crowd: Crowd, method: Any) -> Beliefs:
+    """Known answers are not used. Anonymous votes all count, as those of one annotator."""
+    votes, cells = crowd.votes, crowd.cells
+    if len(votes) * crowd.n_classes > _MAX_VOTES_BY_CLASSES:
+        raise InputError(
+            f"crowd-kit's methods take at most {_MAX_VOTES_BY_CLASSES:,} votes x classes, and this "
+            f"task has {len(votes):,} x {crowd.n_classes:,}. Use --method auto."
+        )
+    if len(np.unique(votes.label)) == 1:
+        return crowd.beliefs(crowd.start)
+    frame = pd.DataFrame({"task": votes.item, "worker": votes.annotator, "label": votes.label})
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about its own use of pandas
+        found = method.fit_predict_proba(frame)
+    probability: Floats = found.reindex(
+        index=range(crowd.n_items), columns=range(crowd.n_classes), fill_value=0
+    ).to_numpy(float)
+    return crowd.beliefs(probability[cells.item, cells.label])

@@ -1,0 +1,36 @@
+"""Bayesian weighted average (Li, Rubinstein and Cohn 2019).
+
+Each class is a yes-or-no question, and an annotator's weight is the inverse of their squared error.
+"""
+
+import numpy as np
+
+from labelstore.aggregators.beliefs import Beliefs
+from labelstore.aggregators.classes.crowd import Crowd
+from labelstore.aggregators.classes.rounds import settle
+from labelstore.kernels.grouping import totals
+
+_PRIOR_VOTES = 15  # the paper's a_v
+
+
+def infer(crowd: Crowd) -> Beliefs:
+    """A class's probability is its share of the weighted vote."""
+    cells, votes, n_classes = crowd.cells, crowd.votes, crowd.n_classes
+    share, weight = crowd.start, np.ones(votes.n_annotators)
+    # The paper's estimate of the error rate, with one wrong vote so that it is never 0.
+    spread = ((cells.count * (1 - share)).sum() + 1) / (crowd.n_votes.sum() + 2)
+    prior_errors = _PRIOR_VOTES * spread * 4 * (1 - 1 / n_classes)
+
+    def step() -> float:
+        nonlocal share, weight
+        before, truth = share, crowd.pinned(share)
+        length = np.where(crowd.known < 0, crowd.per_item(truth**2), 1)
+        error = (length[cells.item] - 2 * truth + 1) * crowd.teaches[cells.item]
+        errors = totals(votes.annotator, votes.n_annotators, error.astype(np.float32)[cells.cell])
+        weight = (_PRIOR_VOTES + crowd.n_votes) / (prior_errors + errors)
+        support = crowd.weigh(weight)
+        share = support / crowd.per_item(support)[cells.item]
+        return float(np.abs(share - before).sum() / crowd.n_items)
+
+    settle(step)
+    return Beliefs(cells.item, cells.label, share, crowd.prior(share), weight)

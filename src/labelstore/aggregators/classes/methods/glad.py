@@ -1,0 +1,11 @@
+"""Annotators' ability against items' difficulty (Whitehill et al. 2009), as crowd-kit has it."""
+
+from crowdkit.aggregation import GLAD
+
+from labelstore.aggregators.beliefs import Beliefs
+from labelstore.aggregators.classes import crowd_kit
+from labelstore.aggregators.classes.crowd import Crowd
+
+
+def infer(crowd: Crowd) -> Beliefs:
+    return crowd_kit.infer(crowd, GLAD())

@@ -1,0 +1,11 @@
+"""Annotators who know the answer or spam (Hovy et al. 2013), as crowd-kit has it."""
+
+from crowdkit.aggregation import MACE
+
+from labelstore.aggregators.beliefs import Beliefs
+from labelstore.aggregators.classes import crowd_kit
+from labelstore.aggregators.classes.crowd import Crowd
+
+
+def infer(crowd: Crowd) -> Beliefs:
+    return crowd_kit.infer(crowd, MACE())

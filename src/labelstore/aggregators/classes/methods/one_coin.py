@@ -1,0 +1,11 @@
+"""Dawid-Skene with one accuracy for each annotator, as crowd-kit has it."""
+
+from crowdkit.aggregation import OneCoinDawidSkene
+
+from labelstore.aggregators.beliefs import Beliefs
+from labelstore.aggregators.classes import crowd_kit
+from labelstore.aggregators.classes.crowd import Crowd
+
+
+def infer(crowd: Crowd) -> Beliefs:
+    return crowd_kit.infer(crowd, OneCoinDawidSkene())

@@ -1,0 +1,145 @@
+"""Consensus on multi-label votes, by any method for classes.
+
+Each class that anyone ticked on an item becomes a yes-or-no question to all who voted there. One
+more question, to which all say no, stands for the classes that nobody ticked. All questions form
+one crowd, so the cost follows the ticks and not the number of classes.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from labelstore.aggregators import classes
+from labelstore.aggregators.beliefs import NEGLIGIBLE, relative_weight
+from labelstore.arrays import to_strings
+from labelstore.kernels.grouping import Integers, offsets_of, ranges, totals
+from labelstore.kernels.hashing import mix, pair_keys, text_keys
+from labelstore.kernels.sets import Members, Ticks
+from labelstore.kernels.tally import TIE, leaders
+from labelstore.kinds.sets import set_text
+from labelstore.records import NONE, Codes, Consensus, Floats, Keys, Labels, MethodOptions, Votes
+
+names = classes.names
+
+
+@dataclass(frozen=True)
+class TickBeliefs:
+    """The probability that a class applies to an item, for each cell of `ticks`."""
+
+    ticks: Ticks
+    probability: Floats
+    missed: Floats
+    """Per item: the probability that a class applies which nobody ticked; NaN without votes."""
+    prior: Floats
+    """Per class: the probability that it applies, before any vote."""
+    weight: Floats
+
+    def posterior(self, items: NDArray[np.integer]) -> Floats:
+        """P(the class applies) as float32 [row, class]; the prior for an item without votes."""
+        offsets = offsets_of(self.ticks.item, len(self.missed))
+        n_cells = offsets[items + 1] - offsets[items]
+        row, cell = np.arange(len(items)).repeat(n_cells), ranges(offsets[items], n_cells)
+        label = self.ticks.label[cell]
+        unticked = self.prior.sum() - totals(row, len(items), self.prior[label])
+        scale = np.fmin(self.missed[items] / np.maximum(unticked, NEGLIGIBLE), 1)
+        posterior = np.outer(scale.astype(np.float32), self.prior.astype(np.float32))
+        posterior[row, label] = self.probability[cell]
+        return np.clip(posterior, NEGLIGIBLE, 1 - NEGLIGIBLE)
+
+    def log_likelihood(self, items: NDArray[np.integer]) -> Floats:
+        """log P(votes | it applies) - log P(votes | it does not), as float32 [row, class]."""
+        posterior, prior = self.posterior(items), self.prior.astype(np.float32)
+        return np.log(posterior / (1 - posterior) * ((1 - prior) / prior))
+
+
+def beliefs(method: str, votes: Votes, known: Codes) -> TickBeliefs:
+    """Known answers teach, but are not copied in."""
+    members = Members.of(votes.labels)
+    ticks = Ticks.of(votes, members)
+    questions = _questions(votes, ticks)
+    found = classes.beliefs(method, questions, _known_answers(votes, ticks, members, known))
+    is_yes = found.posterior(np.arange(questions.n_items))[:, 1].astype(float)
+    probability, missed = np.split(is_yes, [len(ticks.item)])
+
+    voted = np.diff(votes.offsets) > 0
+    all_ticked = totals(ticks.item, votes.n_items) == votes.n_classes
+    prior = (totals(ticks.label, votes.n_classes, probability) + 0.5) / (voted.sum() + 1)
+    missed = np.where(voted, missed * ~all_ticked, np.nan)
+    return TickBeliefs(ticks, probability, missed, prior, found.weight)
+
+
+def aggregate(method: str, votes: Votes, known: Codes, options: MethodOptions) -> Consensus:
+    """The classes that are more likely than not. The confidence is for the set as a whole."""
+    found, members = beliefs(method, votes, known), Members.of(votes.labels)
+    item, label, probability = found.ticks.item, found.ticks.label, found.probability
+    is_even = np.abs(2 * probability - 1) <= TIE
+    heads = _cell_keys(votes, found.ticks) & np.uint64(1) == 1
+    chosen = np.where(is_even, heads, probability > 0.5)
+    is_tie = totals(item, votes.n_items, is_even) > 0
+
+    if np.diff(members.offsets)[votes.label].all():  # nobody thinks that no class can apply
+        likeliest, is_shared = leaders(votes, item, label, probability)
+        bare = (totals(item, votes.n_items, chosen) == 0) & (likeliest != NONE)
+        chosen[likeliest[bare]] = True
+        is_tie |= bare & is_shared
+
+    right = np.maximum(np.where(chosen, probability, 1 - probability), NEGLIGIBLE)
+    confidence = np.exp(totals(item, votes.n_items, np.log(right))) * (1 - found.missed)
+    code, new_texts = _coded(votes, members, item[chosen], label[chosen])
+    return Consensus(code, confidence, is_tie, relative_weight(votes, found.weight), new_texts)
+
+
+def _questions(votes: Votes, ticks: Ticks) -> Votes:
+    """A question for each cell, then one for each item; 0 is no and 1 is yes."""
+    cell, vote, ticked = ticks.answers(votes)
+    texts = to_strings(["no", "yes"])
+    return replace(
+        votes,
+        item=np.concatenate([cell, votes.item + len(ticks.item)]),
+        annotator=np.concatenate([votes.annotator[vote], votes.annotator]),
+        label=np.concatenate([ticked, np.zeros(len(votes), np.int32)]),
+        item_keys=np.concatenate([_cell_keys(votes, ticks), votes.item_keys]),
+        labels=Labels(texts, text_keys(texts), 2),
+    )
+
+
+def _cell_keys(votes: Votes, ticks: Ticks) -> Keys:
+    return pair_keys(votes.item_keys[ticks.item], votes.labels.keys[ticks.label])
+
+
+def _known_answers(votes: Votes, ticks: Ticks, members: Members, known: Codes) -> Codes:
+    items = np.flatnonzero(known != NONE)
+    position, label = members.expand(known[items])
+    true_cells = items[position] * votes.n_classes + label
+    cells = ticks.item.astype(np.int64) * votes.n_classes + ticks.label
+    was_missed = totals(items[position], votes.n_items, ~np.isin(true_cells, cells)) > 0
+    answers = np.concatenate([np.isin(cells, true_cells), was_missed])
+    is_known = np.concatenate([known[ticks.item], known]) != NONE
+    return np.where(is_known, answers, NONE).astype(np.int32)
+
+
+def _coded(votes: Votes, members: Members, item: Codes, label: Codes) -> tuple[Codes, pa.Array]:
+    """Each item's code for the set of its labels, and the texts of the sets that have none yet."""
+    labels, n_classes = votes.labels, votes.n_classes
+
+    def set_keys(owner: Integers, label: Codes, size: int) -> Keys:
+        keys = np.zeros(size, np.uint64)
+        np.add.at(keys, owner, mix(labels.keys)[label])
+        return keys
+
+    n_sets = len(labels) - n_classes
+    voted = np.flatnonzero(np.diff(votes.offsets))
+    given = set_keys(*members.expand(np.arange(n_classes, len(labels))), n_sets)
+    keys = np.concatenate([given, set_keys(item, label, votes.n_items)[voted]])
+    _, first, distinct = np.unique(keys, return_index=True, return_inverse=True)
+    is_new = first >= n_sets
+    code = np.full(votes.n_items, NONE, np.int32)
+    code[voted] = np.where(is_new, len(labels) + np.cumsum(is_new) - 1, n_classes + first)[
+        distinct[n_sets:]
+    ]
+
+    name, offsets = labels.texts[:n_classes].to_pylist(), offsets_of(item, votes.n_items)
+    new_sets = (label[offsets[i] : offsets[i + 1]] for i in voted[first[is_new] - n_sets])
+    return code, to_strings([set_text(name[k] for k in new) for new in new_sets])

@@ -1,5 +1,6 @@
 """`Store`: the public verbs. The command line, the page and the scheduler only call these."""
 
+from labelstore.api.content import ContentVerbs
 from labelstore.api.curating import CuratingVerbs
 from labelstore.api.importing import ImportingVerbs
 from labelstore.api.querying import QueryingVerbs
@@ -8,7 +9,7 @@ from labelstore.api.running import RunningVerbs
 __all__ = ["Store"]
 
 
-class Store(ImportingVerbs, RunningVerbs, QueryingVerbs, CuratingVerbs):
+class Store(ImportingVerbs, ContentVerbs, RunningVerbs, QueryingVerbs, CuratingVerbs):
     """A folder of tasks. It holds no connection between calls, so there is nothing to close.
 
     `task` may be left out of every verb while the store has only one.

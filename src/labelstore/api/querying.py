@@ -1,4 +1,4 @@
-"""Asking the store questions in SQL."""
+"""Asking the store questions."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from labelstore.api.base import Verbs
+from labelstore.db import explain
+from labelstore.db.explain import Explanation
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,3 +22,9 @@ class QueryingVerbs(Verbs):
     def arrow(self, query: str) -> pa.Table:
         """As `sql`, but as an Arrow table."""
         return self._workspace.query(query)
+
+    def explain(self, item: str, *, task: str | None = None) -> Explanation:
+        """An item's votes with their weights, its predictions, its flag and its history."""
+        found = self._workspace.task(task)
+        with self._workspace.db.read() as session:
+            return explain.read(session, found, str(item))

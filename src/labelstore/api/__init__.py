@@ -2,14 +2,24 @@
 
 from labelstore.api.content import ContentVerbs
 from labelstore.api.curating import CuratingVerbs
+from labelstore.api.exporting import ExportingVerbs
 from labelstore.api.importing import ImportingVerbs
 from labelstore.api.querying import QueryingVerbs
 from labelstore.api.running import RunningVerbs
+from labelstore.api.watching import WatchingVerbs
 
 __all__ = ["Store"]
 
 
-class Store(ImportingVerbs, ContentVerbs, RunningVerbs, QueryingVerbs, CuratingVerbs):
+class Store(
+    ImportingVerbs,
+    ContentVerbs,
+    RunningVerbs,
+    QueryingVerbs,
+    ExportingVerbs,
+    CuratingVerbs,
+    WatchingVerbs,
+):
     """A folder of tasks. It holds no connection between calls, so there is nothing to close.
 
     `task` may be left out of every verb while the store has only one.

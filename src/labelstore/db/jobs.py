@@ -1,0 +1,66 @@
+"""What the scheduler remembers: how far each job has got, its runs, and the files it imported."""
+
+from datetime import datetime
+from typing import Any
+
+from labelstore.db.schema.jobs import inbox_files, job_runs, jobs
+from labelstore.db.session import Session, now
+
+
+def settled(session: Session) -> dict[tuple[str, str], datetime]:
+    """By job and schedule: the time up to which no run is owed."""
+    return {(row.job, row.schedule): row.settled_at for row in session.rows("SELECT * FROM _jobs")}
+
+
+def settle(session: Session, job: str, schedule: str, at: datetime) -> None:
+    session.delete(jobs, job=job)
+    session.insert(jobs, job=job, schedule=schedule, settled_at=at)
+
+
+def begin(session: Session, job: str, cause: str) -> int:
+    """For the holder of the job's lock, so a run that still says `running` has lost its process."""
+    session.execute(
+        "UPDATE _job_runs SET outcome = 'interrupted' WHERE job = :job AND outcome = 'running'",
+        job=job,
+    )
+    run: int = session.one("SELECT coalesce(max(job_run_id), 0) + 1 FROM _job_runs")
+    session.insert(
+        job_runs, job_run_id=run, job=job, cause=cause, outcome="running", started_at=now()
+    )
+    return run
+
+
+def finish(session: Session, run: int, outcome: str, message: str, error: str | None) -> None:
+    session.execute(
+        """UPDATE _job_runs SET outcome = :outcome, finished_at = :now, message = :message,
+        error = :error WHERE job_run_id = :run""",
+        run=run,
+        outcome=outcome,
+        now=now(),
+        message=message,
+        error=error,
+    )
+
+
+def recent(session: Session, limit: int) -> list[dict[str, Any]]:
+    return session.dicts("SELECT * FROM job_runs ORDER BY job_run DESC LIMIT :n", n=limit)
+
+
+def latest(session: Session) -> list[dict[str, Any]]:
+    """Each job's last run."""
+    return session.dicts(
+        "SELECT * FROM job_runs WHERE job_run IN (SELECT max(job_run) FROM job_runs GROUP BY job)"
+    )
+
+
+def get(session: Session, run: int) -> dict[str, Any]:
+    return session.dicts("SELECT * FROM job_runs WHERE job_run = :run", run=run)[0]
+
+
+def imported_files(session: Session) -> set[tuple[str, int, int]]:
+    return set(map(tuple, session.rows("SELECT path, size, modified_ns FROM _inbox_files")))
+
+
+def note_imported(session: Session, path: str, size: int, modified_ns: int) -> None:
+    session.delete(inbox_files, path=path)
+    session.insert(inbox_files, path=path, size=size, modified_ns=modified_ns)

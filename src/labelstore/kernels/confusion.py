@@ -7,9 +7,12 @@ one, numbered subtype * classes + class. Tables are [answer, state].
 import numpy as np
 
 from labelstore.kernels.compiled import kernel
+from labelstore.kernels.prefetch import prefetch
 from labelstore.records import Codes, Floats, Offsets
 
 _FACTORS_AT_ONCE = 16  # whose product cannot underflow
+_AHEAD = 12  # votes; rows lie all over memory, and waiting for each took two thirds of the time
+_LINE = 64  # bytes that one prefetch loads
 
 
 @kernel
@@ -20,45 +23,48 @@ def expect(
 
     Probabilities are multiplied, since logarithms and exponentials would take most of the time.
     """
-    width = len(prior)
-    logs = np.empty(width)
+    width, last = len(prior), len(answer) - 1
+    logs = np.zeros(width)
     for item in range(len(posterior)):
         start, stop = offsets[item], offsets[item + 1]
-        product = posterior[item]
         for state in range(width):
-            product[state] = prior[state]
-            logs[state] = 0
+            posterior[item, state] = prior[state]
         for vote in range(start, stop):
-            factors = likelihood[answer[vote]]
+            for byte in range(0, 4 * width + _LINE - 4, _LINE):
+                prefetch(likelihood, answer[min(vote + _AHEAD, last)] * width + byte // 4)
+            row = answer[vote]
             for state in range(width):
-                product[state] *= factors[state]
+                posterior[item, state] *= likelihood[row, state]
             if (vote - start + 1) % _FACTORS_AT_ONCE == 0:
                 for state in range(width):
-                    logs[state] += np.log(product[state])
-                    product[state] = 1
+                    logs[state] += np.log(posterior[item, state])
+                    posterior[item, state] = 1
         if stop - start >= _FACTORS_AT_ONCE:
             top = -np.inf
             for state in range(width):
-                logs[state] += np.log(product[state])
+                logs[state] += np.log(posterior[item, state])
                 top = max(top, logs[state])
             for state in range(width):
-                product[state] = np.exp(max(logs[state] - top, -200))
+                posterior[item, state] = np.exp(max(logs[state] - top, -200))
+                logs[state] = 0
         total = 0.0
         for state in range(width):
-            total += product[state]
+            total += posterior[item, state]
         for state in range(width):
-            product[state] = product[state] * (1 / total) + 1e-100
+            posterior[item, state] = posterior[item, state] * (1 / total) + 1e-100
 
 
 @kernel
 def add_rows(offsets: Offsets, target: Codes, rows: Floats, sums: Floats) -> None:
     """Add row i to the rows of `sums` that `target` names from offsets[i] up to offsets[i + 1]."""
+    width, last = rows.shape[1], len(target) - 1
     for i in range(len(rows)):
-        row = rows[i]
         for position in range(offsets[i], offsets[i + 1]):
-            into = sums[target[position]]
-            for column in range(len(row)):
-                into[column] += row[column]
+            for byte in range(0, 8 * width + _LINE - 8, _LINE):
+                prefetch(sums, target[min(position + _AHEAD, last)] * width + byte // 8)
+            row = target[position]
+            for column in range(width):
+                sums[row, column] += rows[i, column]
 
 
 @kernel

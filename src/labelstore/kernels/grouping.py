@@ -31,13 +31,15 @@ def distinct_pairs(first: Integers, second: Integers, width: int) -> tuple[Codes
     keys = first.astype(np.int32 if size < 2**31 else np.int64)
     keys *= width
     keys += second
-    if size <= 4 * len(keys):
+    if size <= 8 * len(keys):
         occurs = np.zeros(size, bool)
         occurs[keys] = True
-        found, row = np.flatnonzero(occurs), (np.cumsum(occurs, dtype=np.int32) - 1)[keys]
+        found, number = np.flatnonzero(occurs), np.empty(size, np.int32)
+        number[found] = np.arange(len(found), dtype=np.int32)
+        row = number[keys]
     else:
         found, row = np.unique(keys, return_inverse=True)
-    firsts, seconds = np.divmod(found, max(width, 1))
+    firsts, seconds = np.divmod(found.astype(keys.dtype), max(width, 1))
     return firsts.astype(np.int32), seconds.astype(np.int32), row.astype(np.int32, copy=False)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from labelstore import progress
 
-TOLERANCE = 1e-4
+TOLERANCE = 1e-3
 MAX_ROUNDS = 200
 
 

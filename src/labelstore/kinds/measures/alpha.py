@@ -39,8 +39,10 @@ class Disagreement:
         if self.undefined_reason() or len(self.size) < 2:
             return np.nan, np.nan
         n_blocks = min(len(self.size), _BLOCKS)
-        block = np.empty(len(self.size), np.int32)
-        block[np.argsort(item_keys)] = np.arange(len(block)) % n_blocks
+        if len(self.size) > 100 * _BLOCKS:  # enough for the hashes alone to fill blocks evenly
+            block = (item_keys % np.uint64(n_blocks)).astype(np.int64)
+        else:
+            block = np.argsort(np.argsort(item_keys)) % n_blocks
         drawn = np.random.default_rng(0).integers(0, n_blocks, (_RESAMPLES, n_blocks))
         size, observed, to_pool = (
             totals(block, n_blocks, sums)[drawn].sum(axis=1)

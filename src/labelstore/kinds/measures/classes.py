@@ -1,16 +1,16 @@
 """Agreement on class labels, in time and memory linear in the votes."""
 
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from labelstore.arrays import table
-from labelstore.kernels.grouping import distinct_pairs, ratio, totals
-from labelstore.kernels.tally import Tally, leaders, tally
+from labelstore.kernels.grouping import ratio, totals
+from labelstore.kernels.tally import Tally, tally
 from labelstore.kinds.measures.alpha import Disagreement
-from labelstore.kinds.measures.annotators import annotator_columns, favoured
+from labelstore.kinds.measures.annotators import annotator_columns
+from labelstore.kinds.measures.confusion import confusion
 from labelstore.kinds.measures.pairs import pair_stats
 from labelstore.kinds.measures.summary import task_stats
 from labelstore.records import NONE, Codes, Floats, Labels, Measures, MethodOptions, Votes
@@ -19,6 +19,10 @@ from labelstore.records import NONE, Codes, Floats, Labels, Measures, MethodOpti
 def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) -> Measures:
     """Statistics of people's `votes`; `everyone` adds the machines'."""
     cells = tally(votes)
+    beside = ThreadPoolExecutor(1)  # the confusions take as long as all the rest
+    confused = beside.submit(confusion, votes, cells)
+    beside.shutdown(wait=False)
+
     size = np.diff(votes.offsets)
     n_others = size[cells.item] - 1
     share = cells.count / (n_others + 1)
@@ -27,7 +31,6 @@ def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) 
 
     support = (cells.count - 1) / np.maximum(n_others, 1)  # among the item's other votes
     pooled = totals(cells.label, votes.n_classes, cells.count * (n_others > 0))
-    confusion, favourites = _confusion(votes, cells)
     annotators = annotator_columns(
         votes,
         agreement=support.astype(np.float32)[cells.cell],
@@ -35,6 +38,8 @@ def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) 
         gold=gold[votes.item] == votes.label,
         has_gold=(gold != NONE)[votes.item],
     )
+    pairs, summary = pair_stats(votes), _coefficients(votes, cells, share, pooled)
+    confusion_counts, favourites = confused.result()
     return Measures(
         agreement=agreement,
         agreement_all=(
@@ -44,7 +49,7 @@ def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) 
         tables={
             "nda_counts": table(item=cells.item, label=cells.label, votes=cells.count),
             "annotator_stats": table(**annotators, **favourites),
-            "confusion_counts": confusion,
+            "confusion_counts": confusion_counts,
             "class_stats": table(
                 label=np.arange(votes.n_classes, dtype=np.int32),
                 n_votes=totals(cells.label, votes.n_classes, cells.count).astype(np.int64),
@@ -52,8 +57,8 @@ def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) 
                     totals(cells.label, votes.n_classes, cells.count * support), pooled
                 ),
             ),
-            "pair_stats": pair_stats(votes),
-            "task_stats": _coefficients(votes, cells, share, pooled),
+            "pair_stats": pairs,
+            "task_stats": summary,
         },
     )
 
@@ -66,7 +71,7 @@ def _largest_share(votes: Votes, cells: Tally) -> Floats:
 
 
 def _coefficients(votes: Votes, cells: Tally, share: Floats, pooled: Floats) -> pa.Table:
-    """Krippendorff's alpha, and Fleiss' kappa and AC1 as Gwet (2014) gives them for unequal raters."""
+    """Krippendorff's alpha; Fleiss' kappa and AC1 in Gwet's forms for unequal raters."""
     paired = np.diff(votes.offsets) > 1
     size = np.diff(votes.offsets)[paired]
     pool = pooled / max(pooled.sum(), 1)
@@ -115,45 +120,3 @@ def _scale(labels: Labels) -> Floats:
     except ValueError:
         return steps
     return numbers if np.isfinite(numbers).all() else steps
-
-
-def _confusion(votes: Votes, cells: Tally) -> tuple[pa.Table, dict[str, NDArray[Any]]]:
-    """What each annotator gave against what the item's other votes say, and whom that favours."""
-    others = _others_label(votes, cells)[cells.cell]
-    compared = (others != NONE) & (votes.annotator != NONE)
-    width = votes.n_classes
-    row_annotator, row_label, row = distinct_pairs(
-        votes.annotator[compared], others[compared], width
-    )
-    cell_row, given, cell = distinct_pairs(row, votes.label[compared], width)
-    count, row_count = totals(cell, len(given)), totals(row, len(row_label))
-    annotator = row_annotator[cell_row]
-    confusion = table(
-        annotator=annotator,
-        others_label=row_label[cell_row],
-        given_label=given,
-        votes=count.astype(np.int64),
-        share=count / row_count[cell_row],
-    )
-
-    # The crowd as a whole gives some classes more often than they lead; that is nobody's bias.
-    usual = (totals(given, width, count) + 1) / (totals(row_label, width, row_count) + 1)
-    who, label, entry = distinct_pairs(
-        np.concatenate([annotator, row_annotator]), np.concatenate([given, row_label]), width
-    )
-    n_given = totals(entry[: len(given)], len(who), count)
-    expected = totals(entry[len(given) :], len(who), row_count) * usual[label]
-    return confusion, favoured(who, label, n_given, expected, votes.n_annotators)
-
-
-def _others_label(votes: Votes, cells: Tally) -> Codes:
-    """Per cell: the label that leads once one of its votes is taken out; NONE if no vote is left."""
-    count = cells.count.astype(np.float32)
-    first, _ = leaders(votes, cells.item, cells.label, count)
-    others = cells.label[first[cells.item]]  # which only a vote for the leader can change
-    first = first[first != NONE]
-    count[first] -= 1
-    second, _ = leaders(votes, cells.item, cells.label, count)
-    second = second[second != NONE]
-    others[first] = np.where(count[second] > 0, cells.label[second], NONE)
-    return others

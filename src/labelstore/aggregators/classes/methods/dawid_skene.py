@@ -6,7 +6,7 @@ from labelstore.aggregators.classes.crowd import Crowd
 from labelstore.aggregators.classes.matrices import room_for_subtypes
 
 
-def infer(crowd: Crowd, smoothing: float = 1, rounds: int | None = None) -> Beliefs:
+def infer(crowd: Crowd, smoothing: float = 2, rounds: int | None = None) -> Beliefs:
     """Where whole matrices do not fit, they have the two-part form that `guessing` gives them."""
     if not room_for_subtypes(crowd):
         return guessing.infer(crowd, rounds)

@@ -19,9 +19,9 @@ from torch.utils.data import DataLoader, Dataset
 sys.path.insert(0, str(Path(__file__).parents[1] / "src"))
 sys.modules.setdefault("pyarrow", MagicMock())  # on this path, only type annotations name it
 
-from labelstore.models import resnet
-from labelstore.models.base import Examples, Lesson, Setup
-from labelstore.models.network import distort
+from labelstore.models import resnet  # noqa: E402
+from labelstore.models.base import Examples, Lesson, Setup  # noqa: E402
+from labelstore.models.network import distort  # noqa: E402
 
 N_CLASSES = 24
 

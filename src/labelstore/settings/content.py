@@ -1,5 +1,7 @@
 """How a task's images and texts are encoded."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from labelstore.settings.section import Section
@@ -9,6 +11,9 @@ TEXT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 class ContentSettings(Section):
+    content: Literal["auto", "features", "images", "texts"] = Field(
+        "auto", description="What models read, where several are attached: features, images, texts."
+    )
     image_encoder: str = Field(
         IMAGE_ENCODER,
         min_length=1,

@@ -1,0 +1,9 @@
+"""What items look like."""
+
+from sqlalchemy import BigInteger, Integer, String
+
+from labelstore.db.schema import table
+
+blobs = table("_blobs", "blob_id", hash=String, pack=String, start=BigInteger, size=BigInteger)
+attachments = table("_attachments", "task_id", "item_id", slot=String, blob_id=Integer, text=String)
+slot_columns = table("_slot_columns", "task_id", slot=String, names=String)

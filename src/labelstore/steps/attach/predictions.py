@@ -1,0 +1,100 @@
+"""A table of an outside model's probabilities, with a column for each class."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+import numpy as np
+
+from labelstore.arrays import to_numpy
+from labelstore.db.content import PREDICTIONS
+from labelstore.errors import InputError
+from labelstore.importers.names import listed, shown
+from labelstore.importers.tables import ROW, Table
+from labelstore.kinds import Kind
+from labelstore.kinds.class_list import Class, ClassList
+from labelstore.steps.attach.numbers import Numbers
+from labelstore.steps.attach.parts import AttachOptions, Part
+from labelstore.steps.attach.table import Rows
+
+RESERVED = ("cxe", "kld", "assisted", "ensemble", "crnn", "images", "texts", "features")
+ROUNDING = 0.03
+"""How far a row's sum may be from 1."""
+
+_PREFIX = re.compile(r"(?i)^(p|prob|proba|probability|score|pred)[_ :.]")
+
+
+class PredictionTable(Rows):
+    """`columns` are the classes' first names, which outlast renaming."""
+
+    def __init__(
+        self, table: Table, options: AttachOptions, kind: Kind, classes: ClassList
+    ) -> None:
+        super().__init__(table, options.item)
+        self._slot = PREDICTIONS + _checked_name(options, kind)
+        self._exclusive = not kind.joins_rows
+        found: dict[str, str] = {}
+        self._unused = []
+        for column in table.header:
+            entry = _class_of(table.written[column], classes) if column != self.item else None
+            if entry and found.setdefault(entry.first_name, column) != column:
+                rivals = listed([found[entry.first_name], column])
+                raise table.error(f"the columns {rivals} are one class. Delete one.")
+            if not entry and column != self.item:
+                self._unused.append(column)
+        if not found:
+            raise table.error(
+                f"none of its columns {listed(table.header)} is named after a class of the task "
+                f"({listed(entry.name for entry in classes.active()) or 'import votes first'})."
+            )
+        self.columns = [c.first_name for c in classes.entries if c.first_name in found]
+        self._numbers = Numbers(table, [found[name] for name in self.columns])
+        if self._numbers.names != self._numbers.columns:
+            raise table.error("a class's column holds lists. Give one probability in each cell.")
+        if self._unused:
+            table.note(f"Columns left out, since they name no class: {listed(self._unused)}.")
+        if absent := [entry.name for entry in classes.active() if entry.first_name not in found]:
+            table.note(f"Classes without a column get a probability of 0: {listed(absent)}.")
+
+    def parts(self) -> Iterator[Part]:
+        unused = f" No class is named {listed(self._unused, 5)}." if self._unused else ""
+        for batch, items in self.named_batches(self._numbers.columns):
+            matrix, good = self._numbers.read(batch)
+            good &= ~np.isnan(matrix).all(1)
+            outside = good & ~((matrix >= 0) & (matrix <= 1 + 1e-4)).all(1)
+            fault = "each probability must be a number from 0 to 1. Turn logits into probabilities."
+            self.table.without(batch, outside, fault)
+            good &= ~outside
+            if self._exclusive:
+                sums = matrix.sum(1, where=good[:, None])
+                off = good & (np.abs(sums - 1) > ROUNDING)
+                for at in np.flatnonzero(off).tolist():
+                    fault = f"its probabilities add up to {sums[at]:.3g}, not 1.{unused}"
+                    self.reject(batch[ROW][at].as_py(), f"{fault} Correct the row or the header.")
+                good &= ~off
+                matrix[good] /= sums[good, None]
+            yield Part("", items, to_numpy(batch[ROW]), items).holding(self._slot, matrix, good)
+
+
+def _checked_name(options: AttachOptions, kind: Kind) -> str:
+    name = options.predictions or ""
+    if not kind.has_classes:
+        raise InputError(
+            "A model's transcriptions are votes. Add them with `import --source machine`."
+        )
+    if not re.fullmatch(r"\w[\w.-]{0,99}", name) or name.casefold() in RESERVED:
+        raise InputError(
+            f"A model cannot be called {shown(name)}. Use up to 100 letters, digits, dots and "
+            f"dashes, and none of {listed(RESERVED)}."
+        )
+    if not options.out_of_sample:
+        raise InputError(
+            "A model repeats the labels that it was trained on, and so hides their errors. Pass "
+            "--out-of-sample to say that no item was scored by a model trained on it or its group."
+        )
+    return name
+
+
+def _class_of(column: str, classes: ClassList) -> Class | None:
+    name = unicodedata.normalize("NFC", column)
+    return classes.match(name) or classes.match(_PREFIX.sub("", name))

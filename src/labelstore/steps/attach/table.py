@@ -1,0 +1,193 @@
+"""A table with a row for each item: its image, text or features, and its group and split."""
+
+import os
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from labelstore.arrays import to_arrow, to_numpy, to_strings, whole
+from labelstore.db.content import FEATURES, IMAGE, REFERENCE, TEXT
+from labelstore.importers import cells
+from labelstore.importers.names import key, listed, role_of, shown
+from labelstore.importers.reading import NONE
+from labelstore.importers.tables import ROW, Table
+from labelstore.kernels.coding import Coded, tidied
+from labelstore.records import SPLITS, Mask
+from labelstore.steps.attach.numbers import Numbers, is_text, looks_numeric
+from labelstore.steps.attach.parts import GROUP, SPLIT, AttachOptions, Part
+from labelstore.steps.content import MAX_TEXT_LENGTH
+
+MAX_NAME_LENGTH = 10_000
+MAX_FEATURES = 100_000
+
+_SPLIT_NAMES = {"training": "train", "valid": "val", "validation": "val", "dev": "val"}
+_SPLIT_NAMES |= {"testing": "test"} | {name: name for name in SPLITS}
+_BOOKKEEPING = ("index", "indexlevel0", "unnamed0", "", "fold", "target", "y", "group", "split")
+_LINK = r"(?i)^[a-z][a-z0-9+.-]+://"
+_BYTES = (pa.binary(), pa.large_binary(), pa.binary_view(), pa.null())
+
+
+class Rows:
+    """What all tables of items share: a name for each row's item, and a place for each fault."""
+
+    def __init__(self, table: Table, item: str | None) -> None:
+        self.table, self.name = table, table.name
+        self.notes, self.set_aside = table.notes, table.set_aside
+        self.locate, self.reject = table.locate, table.reject
+        self.item = table.require("item", item)
+        self.columns: list[str] = []
+
+    def named_batches(self, columns: list[str]) -> Iterator[tuple[pa.Table, pa.Array]]:
+        """Each batch without its bad rows, and their items."""
+        for batch in self.table.batches(list(dict.fromkeys([self.item, *columns]))):
+            items = self.names(batch, self.item, MAX_NAME_LENGTH)
+            blank = to_numpy(items.is_null())
+            fault = (
+                f"its {shown(self.item)} is blank or unusable. Name the item, or delete the row."
+            )
+            yield self.table.without(batch, blank, fault), items.drop_null()
+
+    def names(self, batch: pa.Table, column: str, limit: int) -> pa.Array:
+        """A column as tidy strings. A cell that cannot be one is rejected, and then NULL."""
+        texts = self.table.text(batch, column)
+        if cells.is_list(texts):
+            raise self.table.error(f"column {shown(column)} holds lists. Name another column.")
+        bad = (to_numpy(pc.utf8_length(texts)) > limit) | cells.matches(texts, r"\x00")
+        self.table.without(
+            batch, bad, f"its {shown(column)} holds a NUL or over {limit:,} characters. Correct it."
+        )
+        return tidied(texts.take(to_arrow(np.arange(len(texts)), bad)).cast(pa.large_string()))
+
+
+class ContentTable(Rows):
+    """`folder` is what relative paths start from, and `stored` the task's features so far."""
+
+    def __init__(
+        self, table: Table, options: AttachOptions, folder: Path, stored: list[str]
+    ) -> None:
+        super().__init__(table, options.item)
+        self._folder = folder
+        self._image = self._find_image(options.image)
+        self._strings = {
+            form: column
+            for form, given in (
+                (TEXT, options.text),
+                (GROUP, options.group),
+                (SPLIT, options.split),
+            )
+            if given != NONE and (column := table.find(form, given, [self.item, self._image]))
+            if form != TEXT or given or not looks_numeric(table.sample[column])
+        }
+        taken = {self.item, self._image, *self._strings.values()}
+        free = [name for name in table.header if name not in taken]
+        self._numbers = Numbers(table, self._find_features(options.features, free))
+        found = self._numbers.names
+        if len(found) > MAX_FEATURES:
+            raise table.error(f"it has {len(found):,} features, and the limit is {MAX_FEATURES:,}.")
+        self.columns = stored if sorted(stored) == sorted(found) else found
+        place = {name: at for at, name in enumerate(found)}
+        self._order = [place[name] for name in self.columns]
+
+        unused = [name for name in free if name not in set(self._numbers.columns)]
+        if not (self._image or self._strings or found):
+            raise table.error(
+                f"there is nothing to attach among its columns {listed(table.header)}. "
+                "Name some with --image, --text, --features, --group or --split."
+            )
+        if unused:
+            table.note(f"Columns left out: {listed(unused)}. --text or --features takes them.")
+
+    def parts(self) -> Iterator[Part]:
+        wanted = [*filter(None, [self._image]), *self._strings.values(), *self._numbers.columns]
+        for batch, items in self.named_batches(wanted):
+            every = Part("", items, to_numpy(batch[ROW]), items)
+            for form, column in self._strings.items():
+                limit = MAX_TEXT_LENGTH if form == TEXT else MAX_NAME_LENGTH
+                values = self.names(batch, column, limit)
+                values = self._splits(batch, values) if form == SPLIT else values
+                yield every.holding(form, values, to_numpy(values.is_valid()))
+            if self.columns:
+                matrix, good = self._numbers.read(batch)
+                good &= ~np.isnan(matrix).all(1)
+                yield every.holding(FEATURES, matrix[:, self._order], good)
+            if self._image:
+                yield from self._images(every, whole(batch[self._image]))
+
+    def _find_image(self, given: str | None) -> str | None:
+        table = self.table
+        if given == NONE:
+            return None
+        if column := table.find("image", given):
+            if given or not is_text(table.sample[column].type):
+                return column if given or not looks_numeric(table.sample[column]) else None
+            if column != self.item:
+                return column
+        # Any column of file names will do, even the item's, if the first of them is there.
+        for column in table.header:
+            if is_text(table.sample[column].type):
+                paths = whole(table.sample[column])
+                paths = paths.filter(to_arrow(cells.matches(paths, cells.IMAGE_REFERENCE)))
+                if len(paths) and os.path.isfile(self._path(paths[0].as_py())):  # noqa: PTH113
+                    return column
+        return None
+
+    def _find_features(self, given: str | None, free: list[str]) -> list[str]:
+        """Unasked, no column that could hold the answer, nor numbers beside an image or text."""
+        if given == NONE or (given is None and (self._image or TEXT in self._strings)):
+            return []
+        if given is None:
+            plain = [
+                n for n in free if not role_of(n) and key(self.table.written[n]) not in _BOOKKEEPING
+            ]
+            return [name for name in plain if looks_numeric(self.table.sample[name])]
+        chosen: set[str] = set()
+        for pattern in map(str.strip, given.split(",")):
+            matches = [name for name in free if name == pattern or fnmatchcase(name, pattern)]
+            if not matches:
+                raise self.table.error(f"no column matches {shown(pattern)} among {listed(free)}.")
+            chosen.update(matches)
+        return [name for name in free if name in chosen]
+
+    def _splits(self, batch: pa.Table, typed: pa.Array) -> pa.Array:
+        coded = Coded.of(typed)
+        names = [_SPLIT_NAMES.get(text.casefold()) for text in coded.texts.to_pylist()]
+        self.table.without(
+            batch,
+            coded.rows_with(np.array([name is None for name in names], bool)),
+            lambda at: f"{shown(typed[at].as_py())} is no split. Write train, val or test.",
+        )
+        return Coded(coded.codes, to_strings(names)).decoded()
+
+    def _images(self, every: Part, column: pa.Array) -> Iterator[Part]:
+        """From bytes, paths, or Hugging Face's pairs of the two. Links are only kept."""
+        nothing = pa.nulls(len(column), pa.string())
+        data, paths = (nothing, column) if is_text(column.type) else (column, nothing)
+        if pa.types.is_struct(column.type) and {"bytes", "path"} <= set(column.type.names):
+            data, paths = (pc.struct_field(column, name) for name in ("bytes", "path"))
+        elif not is_text(column.type) and column.type not in _BYTES:
+            raise self.table.error(f"its images are {column.type}. Give files' bytes, or paths.")
+        paths = pc.utf8_trim_whitespace(paths.cast(pa.string()))
+        has_data, has_path = to_numpy(data.is_valid()), ~cells.is_blank(paths)
+        is_link: Mask = cells.matches(paths, _LINK) & ~has_data
+        if is_link.any():
+            self.table.note(
+                "Links to images are kept, but never opened. "
+                "Download the files into a folder and attach that: they are matched by name."
+            )
+            yield every.holding(REFERENCE, paths, is_link)
+        for start in range(0, len(column), 4096):
+            some = (has_data | has_path & ~is_link)[start : start + 4096].nonzero()[0] + start
+            files = [
+                data[at].as_py() if has_data[at] else self._path(paths[at].as_py()) for at in some
+            ]
+            yield Part(IMAGE, every.item.take(to_arrow(some)), every.row[some], files)
+
+    def _path(self, typed: str) -> Path:
+        """Beside the table, or failing that in the working folder."""
+        path = Path(typed.replace("\\", "/"))
+        beside = self._folder / path
+        return path if not os.path.exists(beside) and os.path.exists(path) else beside  # noqa: PTH110

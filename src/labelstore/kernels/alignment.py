@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelstore.kernels.compiled import kernel
+from labelstore.kernels.grouping import totals
 from labelstore.records import Floats, Keys, Offsets
 
 SCAFFOLD = 16
@@ -45,8 +46,8 @@ class Alignment:
 
     def tally(self, token_weight: Floats, item_weight: Floats) -> tuple[Floats, Floats]:
         """The weight behind each variant, and behind each slot's gap."""
-        variants = np.bincount(self.variant, token_weight, len(self.example))
-        filled = np.bincount(self.variant_slot, variants, self.n_slots)
+        variants = totals(self.variant, len(self.example), token_weight)
+        filled = totals(self.variant_slot, self.n_slots, variants)
         return variants, item_weight[self.slot_item] - filled
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelstore.kernels.edits import edits_between
-from labelstore.kernels.grouping import offsets_of, ranges
+from labelstore.kernels.grouping import offsets_of, ranges, totals
 from labelstore.kernels.readings import Shard
 from labelstore.kernels.tokens import Tokens
 from labelstore.records import Floats, Offsets
@@ -25,7 +25,7 @@ class Panel:
 
     def total(self, values: Floats | Offsets) -> Floats:
         """Per reading: a value of each pair, summed over the item's votes."""
-        return np.bincount(self.reading, self.weight * values)
+        return totals(self.reading, self.reading[-1] + 1, self.weight * values)
 
     def edits(self, tokens: Tokens) -> Offsets:
         """Per pair: the edit distance."""

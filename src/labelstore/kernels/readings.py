@@ -13,12 +13,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from labelstore.arrays import to_arrow
+from labelstore.arrays import text_scalar, to_arrow, to_numpy
 from labelstore.kernels.compiled import in_threads
 from labelstore.kernels.edits import edits_between
-from labelstore.kernels.grouping import offsets_of
+from labelstore.kernels.grouping import Integers, offsets_of
 from labelstore.kernels.hashing import pair_keys
 from labelstore.kernels.tokens import Folding, Tokens, Unit, byte_lengths, tokenise
 from labelstore.records import NONE, Codes, Floats, Keys, Mask, MethodOptions, Offsets, Votes
@@ -122,7 +123,21 @@ def by_item(
     return values
 
 
-def best_of(group: Offsets, n_groups: int, score: Floats, tie_key: Keys) -> tuple[Offsets, Mask]:
+def texts_of(codes: Codes, texts: pa.Array) -> pa.Array:
+    """The text of each code; an empty one for NONE."""
+    found = texts.take(to_arrow(codes, null=codes == NONE)).cast(pa.large_string())
+    return pc.coalesce(found, text_scalar(""))
+
+
+def codes_among(existing: pa.Array, texts: pa.Array) -> tuple[Codes, pa.Array]:
+    """Each text's code among the existing ones, or else after them; and those that are new."""
+    code = to_numpy(pc.index_in(texts, existing.cast(texts.type)), null=NONE).copy()
+    new = pc.dictionary_encode(texts.filter(to_arrow(code == NONE)))
+    code[code == NONE] = len(existing) + to_numpy(new.indices)
+    return code, new.dictionary
+
+
+def best_of(group: Integers, n_groups: int, score: Floats, tie_key: Keys) -> tuple[Offsets, Mask]:
     """Per group: the member that scores highest (NONE if empty), and whether another ties."""
     top = np.full(n_groups, -np.inf)
     np.maximum.at(top, group, score.astype(float, copy=False))

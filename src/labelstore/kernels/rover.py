@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from labelstore.arrays import to_arrow
 from labelstore.kernels.alignment import Alignment, align
-from labelstore.kernels.grouping import offsets_of
+from labelstore.kernels.grouping import offsets_of, totals
 from labelstore.kernels.hashing import pair_keys
 from labelstore.kernels.readings import Choice, Shard, best_of
 from labelstore.kernels.tokens import AS_TYPED, Tokens, Unit, byte_lengths
@@ -66,7 +66,7 @@ def majority(alignment: Alignment, count: Offsets, size: Offsets, tie_key: Keys)
     def entropy_terms(votes: Floats, item: Offsets) -> Floats:
         split = np.flatnonzero((votes > 0) & (votes < size[item]))
         share = votes[split] / size[item[split]]
-        return np.bincount(item[split], -share * np.log(share), n_items)
+        return totals(item[split], n_items, -share * np.log(share))
 
     entropy = entropy_terms(votes, item[slot]) + entropy_terms(gap_votes, item)
     return Majority(
@@ -82,7 +82,7 @@ def commonest(group: Offsets, n_groups: int, key: Keys, weight: Floats, tie_key:
     _, first, same = np.unique(
         pair_keys(group.astype(np.uint64), key), return_index=True, return_inverse=True
     )
-    best, _ = best_of(group[first], n_groups, np.bincount(same, weight), tie_key[first])
+    best, _ = best_of(group[first], n_groups, totals(same, len(first), weight), tie_key[first])
     return first[best]
 
 
@@ -92,6 +92,9 @@ def _tidied(won: Majority, tokens: Tokens, alignment: Alignment) -> Majority:
     point = tokens.points[tokens.bounds[alignment.example[won.winners]]]
     is_space, is_break = point == ord(" "), point == ord("\n")
     opens, closes = np.diff(item, prepend=-1) > 0, np.diff(item, append=-1) != 0
-    keep = ~is_space | ~(opens | closes | np.roll(is_space | is_break, 1) | np.roll(is_break, -1))
+    is_white = is_space | is_break
+    starts_run = ~is_white | ~np.roll(is_white, 1) | opens
+    run = np.cumsum(starts_run)
+    keep = ~is_space | (starts_run & (np.bincount(run, is_break | opens | closes)[run] == 0))
     offsets = offsets_of(item[keep], len(won.is_tie))
     return replace(won, winners=won.winners[keep], offsets=offsets)

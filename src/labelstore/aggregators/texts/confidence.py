@@ -1,7 +1,8 @@
 """How likely a wording is to be right: as a whole, and word by word with the alternatives."""
 
+import json
+
 import numpy as np
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -81,12 +82,15 @@ def _as_json(n_rows: int, row: Offsets, words: pa.Array, probability: Floats) ->
     order = np.lexsort((-probability, row))
     rank = np.arange(len(row)) - offsets_of(row, n_rows)[row[order]]
     order, rank = order[rank < _MOST_ALTERNATIVES], rank[rank < _MOST_ALTERNATIVES]
-    coded = pc.dictionary_encode(words.take(to_arrow(order)))
-    quoted = to_strings([orjson.dumps(word).decode() for word in coded.dictionary.to_pylist()])
+    words = words.take(to_arrow(order))
+    is_awkward = pc.match_substring_regex(words, r'["\\\x00-\x1f]')
+    escaped = [
+        json.dumps(w, ensure_ascii=False)[1:-1] for w in words.filter(is_awkward).to_pylist()
+    ]
     entries = pc.binary_join_element_wise(
-        to_strings(['{"word":', ',{"word":']).take(to_arrow(np.minimum(rank, 1))),
-        quoted.take(coded.indices),
-        text_scalar(',"confidence":'),
+        to_strings(['{"word":"', ',{"word":"']).take(to_arrow(np.minimum(rank, 1))),
+        pc.replace_with_mask(words, is_awkward, to_strings(escaped)),
+        text_scalar('","confidence":'),
         to_arrow(probability[order].round(4)).cast(pa.large_string()),
         text_scalar("}"),
         text_scalar(""),

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from labelstore.aggregators.texts.confidence import checked_power, item_confidence, word_stats
 from labelstore.aggregators.texts.evidence import weigh
@@ -14,10 +13,18 @@ from labelstore.aggregators.texts.lattice import Lattice, lattice_of
 from labelstore.aggregators.texts.merging import as_proposed, merge
 from labelstore.aggregators.texts.skill import Record, Skill, learn
 from labelstore.aggregators.texts.usage import Counts, Usage
-from labelstore.arrays import text_scalar, to_arrow, to_numpy
+from labelstore.arrays import text_scalar, to_arrow
 from labelstore.kernels.compiled import in_threads
 from labelstore.kernels.edits import edit_counts
-from labelstore.kernels.readings import Choice, Shard, by_item, shards_of, spread
+from labelstore.kernels.readings import (
+    Choice,
+    Shard,
+    by_item,
+    codes_among,
+    shards_of,
+    spread,
+    texts_of,
+)
 from labelstore.records import NONE, Codes, Consensus, Floats, MethodOptions, Votes
 
 
@@ -55,6 +62,16 @@ def rated_per_shard(
     return rated(votes, known, options, shards, choices, np.ones(votes.n_annotators))
 
 
+def rated_labels(votes: Votes, known: Codes, options: MethodOptions, labels: Codes) -> Consensus:
+    """The same, for a label of each item that has votes."""
+    shards = shards_of(votes, options)
+    choices = [
+        Choice(texts_of(labels[shard.items], votes.labels.texts), np.zeros(len(shard.items), bool))
+        for shard in shards
+    ]
+    return rated(votes, known, options, shards, choices, np.ones(votes.n_annotators))
+
+
 def _consensus(
     votes: Votes,
     known: Codes,
@@ -68,7 +85,7 @@ def _consensus(
         return Consensus(nothing, nothing * np.nan, nothing != NONE, np.ones(votes.n_annotators))
     jobs = []
     for shard, choice in zip(shards, choices, strict=True):
-        answers = _texts(votes, known[shard.items])
+        answers = texts_of(known[shard.items], votes.labels.texts)
         blank = pa.repeat(text_scalar(""), len(answers))
         jobs.append((shard, choice.texts if choice else blank, answers))
     lattices = spread(options, lattice_of, jobs)
@@ -83,10 +100,10 @@ def _consensus(
     voted = np.concatenate([shard.items for shard in shards])
     texts = pa.concat_arrays([verdict.choice.texts for verdict in verdicts])
     label = np.full(votes.n_items, NONE, np.int32)
-    label[voted], new_texts = _coded(texts, votes.labels.texts.cast(pa.large_string()))
+    label[voted], new_texts = codes_among(votes.labels.texts, texts)
     confidence = by_item(votes, shards, (verdict.confidence for verdict in verdicts), np.nan)
     checked = np.flatnonzero(known[voted] != NONE)
-    answers = _texts(votes, known[voted[checked]])
+    answers = texts_of(known[voted[checked]], votes.labels.texts)
     edits, _ = edit_counts(texts.take(to_arrow(checked)), answers, "word", shards[0].folding)
     return Consensus(
         label=label,
@@ -115,17 +132,3 @@ def _decide(
     return _Verdict(
         wording.choice, item_confidence(evidence, wording), word_stats(evidence, wording)
     )
-
-
-def _texts(votes: Votes, labels: Codes) -> pa.Array:
-    """Empty for NONE."""
-    texts = votes.labels.texts.take(to_arrow(labels, null=labels == NONE))
-    return pc.coalesce(texts.cast(pa.large_string()), text_scalar(""))
-
-
-def _coded(texts: pa.Array, existing: pa.Array) -> tuple[Codes, pa.Array]:
-    """Each text's code among the existing ones, or else after them; and the new texts."""
-    code = to_numpy(pc.index_in(texts, value_set=existing), null=NONE).copy()
-    new = pc.dictionary_encode(texts.filter(to_arrow(code == NONE)))
-    code[code == NONE] = len(existing) + to_numpy(new.indices)
-    return code, new.dictionary

@@ -35,7 +35,7 @@ class Embedded:
     def to_mean(self, vote_weight: Floats) -> tuple[Floats, Floats]:
         """Per reading: its squared distance to its item's weighted mean, and their cosine."""
         shard, panel = self.shard, self.panel
-        weight = np.bincount(shard.reading, vote_weight)
+        weight = totals(shard.reading, len(shard.item), vote_weight)
         weight /= shard.per_item(weight)[shard.item]
         product = np.bincount(panel.reading, weight[panel.other] * self.product)
         mean_square = shard.per_item(weight * product)[shard.item]

@@ -6,15 +6,16 @@ import numpy as np
 
 from labelstore.aggregators.texts.lattice import Lattice
 from labelstore.aggregators.texts.skill import Skill
+from labelstore.kernels.grouping import totals
 from labelstore.kernels.hashing import pair_keys
 from labelstore.kernels.tokens import Tokens
 from labelstore.records import Codes, Floats, Keys, Offsets
 
 _POWER = 1.5
-_GAP = -0.2  # people leave words out more often than they make them up
+_EACH = 0.1
+_GAP = -0.3  # people leave words out more often than they make them up
 _NOBODY_HAS_IT = 0.1  # the chance that an untyped word which is right is the one proposed
-_OTHER, _OTHER_SPREAD = 0.0, 2.0
-_LIN0, _LIN1 = 0.1, 1.0
+_NO_OTHER_FORM = -20.0  # log odds of a form that nobody typed, for a word that someone did
 
 
 @dataclass(frozen=True)
@@ -44,24 +45,23 @@ class Evidence:
 
 
 def weigh(lattice: Lattice, skill: Skill, weight: Floats, usage: Floats) -> Evidence:
-    score = _log_odds(lattice.support(weight), lattice.votes, skill)
+    # Two votes that leave a word out match by themselves, which two that mistype it seldom do.
+    matching = np.where(lattice.is_word, lattice.votes, lattice.votes / 2)
+    score = _log_odds(skill, lattice.support(weight), lattice.votes, matching)
     score += usage + _GAP * ~lattice.is_word
     # Perhaps every vote is wrong: the more so the worse the crowd, and the more they differ here.
     n_typed = lattice.per_slot(lattice.votes > 0)
-    untyped = np.log(skill.crowd_rate) + _OTHER + _OTHER_SPREAD * np.log(n_typed) + _each(skill)
+    untyped = np.log(skill.crowd_rate) + 2 * np.log(n_typed) + _EACH
     probability = _probabilities(lattice.slot, score, untyped)
     forms = _forms(lattice, skill, weight, probability)
     return Evidence(lattice, weight, score, probability, forms)
 
 
-def _each(skill: Skill) -> float:
-    return _LIN0 + _LIN1 * max(np.log(0.3 / skill.coincidence), 0)
-
-
-def _log_odds(weight: Floats, votes: Floats, skill: Skill) -> Floats:
-    """People err alike, so each further vote adds less; the less they do, the more it adds."""
+def _log_odds(skill: Skill, weight: Floats, votes: Floats, matching: Floats) -> Floats:
+    """People err alike, so each further vote adds less, down to a floor."""
+    unlikely_match = skill.independence * np.log2(np.maximum(matching, 1))
     with np.errstate(divide="ignore"):
-        return _POWER * np.log(weight) + _each(skill) * votes
+        return _POWER * np.log(weight) + _EACH * votes + unlikely_match
 
 
 def _probabilities(group: Codes, score: Floats, untyped: Floats) -> Floats:
@@ -80,15 +80,12 @@ def _forms(lattice: Lattice, skill: Skill, weight: Floats, probability: Floats) 
     _, example, of_token = np.unique(keys, return_index=True, return_inverse=True)
     reading = tokens.text[: tokens.offsets[len(weight)]]
     voted = of_token[: len(reading)]
-    score = _log_odds(
-        np.bincount(voted, weight[reading], len(example)),
-        np.bincount(voted, shard.count[reading], len(example)),
-        skill,
-    )
+    votes = totals(voted, len(example), shard.count[reading])
+    score = _log_odds(skill, totals(voted, len(example), weight[reading]), votes, votes)
     tie_key = np.zeros(len(example), np.uint64)
     np.maximum.at(tie_key, voted, shard.tie_key[reading])
     candidate = candidate[example]
-    share = _probabilities(candidate, score, np.full(len(probability), -20.0))
+    share = _probabilities(candidate, score, np.full(len(probability), _NO_OTHER_FORM))
     return Forms(
         tokens, of_token, example, candidate, score, tie_key, probability[candidate] * share
     )

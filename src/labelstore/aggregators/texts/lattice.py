@@ -9,7 +9,7 @@ import pyarrow as pa
 from labelstore.arrays import to_arrow
 from labelstore.kernels.alignment import align
 from labelstore.kernels.edits import share_of_longer
-from labelstore.kernels.grouping import offsets_of, ranges
+from labelstore.kernels.grouping import offsets_of, ranges, totals
 from labelstore.kernels.panels import PANEL_SIZE, panel_of
 from labelstore.kernels.readings import Shard
 from labelstore.kernels.tokens import LOOSE, Tokens, tokenise
@@ -83,10 +83,10 @@ class Lattice:
 
     def support(self, of_reading: Floats | Offsets) -> Floats:
         """Per candidate: the sum over the readings that have it."""
-        return np.bincount(self.cells, self.per_cell(of_reading), len(self.slot))
+        return totals(self.cells, len(self.slot), self.per_cell(of_reading))
 
     def per_slot(self, of_candidate: Floats | Mask) -> Floats:
-        return np.bincount(self.slot, of_candidate, self.n_slots)
+        return totals(self.slot, self.n_slots, of_candidate)
 
     def shares(self, of_candidate: Floats) -> Floats:
         return of_candidate / self.per_slot(of_candidate)[self.slot]

@@ -8,7 +8,9 @@ import numpy as np
 from labelstore.aggregators.texts.lattice import Lattice
 from labelstore.kernels.compiled import in_threads
 from labelstore.kernels.grouping import totals
-from labelstore.records import Floats
+from labelstore.kernels.hashing import pair_keys
+from labelstore.kernels.readings import best_of
+from labelstore.records import Floats, Keys
 
 _ROUNDS = 4
 _ANNOTATOR_DOUBT = 80  # words at the crowd's rate, added to each annotator's
@@ -18,6 +20,8 @@ _OWN_SAY = 0.3
 _SHARPNESS = 3
 _USUAL_RATE, _USUAL_COINCIDENCE = 0.1, 0.3
 _WEIGHT_POWER = 1.5
+_SAME_PLACE = 2.5  # errors match this much more often on one item than on two
+_PAIRS_DOUBT = 20
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,11 @@ class Skill:
     def crowd_rate(self) -> float:
         return float(self.rate[-1])
 
+    @property
+    def independence(self) -> float:
+        """The log odds that a second matching vote adds, where errors seldom match."""
+        return max(float(np.log(_USUAL_COINCIDENCE / self.coincidence)), 0)
+
     def annotator_weights(self) -> Floats:
         return (self.crowd_rate / self.rate[:-1]) ** _WEIGHT_POWER
 
@@ -47,7 +56,7 @@ class Skill:
         reading, annotator = lattice.shard.reading, lattice.shard.annotator
         errors = record.errors[reading] + _VOTE_DOUBT * self.rate[annotator]
         rate = errors / (record.words[reading] + _VOTE_DOUBT)
-        return np.bincount(reading, (self.crowd_rate / rate) ** power)
+        return totals(reading, len(record.errors), (self.crowd_rate / rate) ** power)
 
 
 def learn(lattices: list[Lattice], n_annotators: int) -> tuple[Skill, list[Record]]:
@@ -97,14 +106,32 @@ def _judge(skill: Skill, state: tuple[Lattice, Record]) -> tuple[Record, Floats]
 
 
 def _coincidence(lattices: list[Lattice]) -> float:
-    """Of the pairs of votes against a word that two or more gave, the share that are equal."""
-    equal, pairs = 20 * _USUAL_COINCIDENCE, 20.0
-    for lattice in lattices:
-        votes = lattice.votes * lattice.is_word
-        most = np.zeros(lattice.n_slots)
-        np.maximum.at(most, lattice.slot, votes)
-        dissent = lattice.per_slot(votes) - most
-        share = (most >= 2) / np.maximum(dissent, 1)  # so that no single slot outweighs the rest
-        equal += (lattice.per_slot(votes * (votes - 1)) - most * (most - 1)) @ share
-        pairs += (dissent * (dissent - 1)) @ share
-    return equal / pairs
+    """Of the pairs of votes against a clear majority's word, the share that are equal.
+
+    With three votes a slot has no such pair, so the guess comes from the same word on other items.
+    """
+    slot, meant, given, votes = map(np.concatenate, zip(*map(_dissent, lattices), strict=True))
+    across = _equal_pairs(meant, given, np.ones(len(votes)), _USUAL_COINCIDENCE / _SAME_PLACE)
+    return _equal_pairs(slot, given, votes, min(_SAME_PLACE * across, _USUAL_COINCIDENCE))
+
+
+def _dissent(lattice: Lattice) -> tuple[Keys, Keys, Keys, Floats]:
+    """Per word outvoted by two votes or more: its slot, the winner, the word, and its votes."""
+    votes, slot = lattice.votes * lattice.is_word, lattice.slot
+    best = best_of(slot, lattice.n_slots, votes, lattice.word)[0][slot]
+    size = lattice.shard.size[lattice.slot_item[slot]]
+    lost = (votes > 0) & (best != np.arange(len(slot))) & (votes[best] >= np.maximum(size / 2, 2))
+    place = pair_keys(lattice.shard.items[:1].astype(np.uint64), slot[lost].astype(np.uint64))
+    return place, lattice.word[best[lost]], lattice.word[lost], votes[lost]
+
+
+def _equal_pairs(group: Keys, word: Keys, votes: Floats, guess: float) -> float:
+    """The chance that another vote of a vote's group is for the same word."""
+
+    def others_with(keys: Keys) -> Floats:
+        distinct, key = np.unique(keys, return_inverse=True)
+        return totals(key, len(distinct), votes)[key] - 1
+
+    others, equal = others_with(group), others_with(pair_keys(group, word))
+    agreeing = votes @ (equal / np.maximum(others, 1))
+    return float((agreeing + _PAIRS_DOUBT * guess) / (votes @ (others > 0) + _PAIRS_DOUBT))

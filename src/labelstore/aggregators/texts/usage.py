@@ -41,7 +41,8 @@ class Counts:
     def __getitem__(self, keys: Keys) -> Floats:
         if not len(self.keys):
             return np.zeros((len(self.sums), len(keys)))
-        at = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        order, at = np.argsort(keys), np.empty(len(keys), np.int64)
+        at[order] = np.searchsorted(self.keys[:-1], keys[order])  # several times faster in order
         found: Floats = self.sums[:, at] * (self.keys[at] == keys)
         return found
 

@@ -26,14 +26,12 @@ _CHANCE_STEPS = 1e8  # spent on comparing texts of different items; a pair takes
 
 def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) -> Measures:
     """Statistics of people's `votes`; `everyone` adds the machines'."""
-    shards = shards_of(votes, options)
-    slots = spread(options, _against_rover, shards)
-    agreement = agreement_all = by_item(votes, shards, (part[0] for part in slots), np.nan)
+    agreement, entropy = agreement_and_entropy(votes, options)
+    agreement_all = agreement
     if len(everyone) > len(votes):
-        all_shards = shards_of(everyone, options)
-        parts = spread(options, _against_rover, all_shards)
-        agreement_all = by_item(everyone, all_shards, (part[0] for part in parts), np.nan)
+        agreement_all, _ = agreement_and_entropy(everyone, options)
 
+    shards = shards_of(votes, options)
     distance, *errors = np.hstack([np.empty((5, 0)), *spread(options, _against_others, shards)])
     character_edits, characters, word_edits, words = errors
     size = np.diff(votes.offsets)
@@ -55,7 +53,7 @@ def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) 
     return Measures(
         agreement=agreement,
         agreement_all=agreement_all,
-        entropy=by_item(votes, shards, (part[1] for part in slots), np.nan),
+        entropy=entropy,
         tables={
             "nda_counts": table(
                 item=_joined((shard.items[shard.item] for shard in shards), np.int32),
@@ -76,6 +74,14 @@ def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) 
             ),
         },
     )
+
+
+def agreement_and_entropy(votes: Votes, options: MethodOptions) -> tuple[Floats, Floats]:
+    """Per item, from its character ROVER."""
+    shards = shards_of(votes, options)
+    parts = spread(options, _against_rover, shards)
+    agreement, entropy = (by_item(votes, shards, (p[n] for p in parts), np.nan) for n in (0, 1))
+    return agreement, entropy
 
 
 def agreement_split(votes: Votes, options: MethodOptions) -> NDArray[np.int8]:
@@ -173,7 +179,7 @@ def _chance_distance(votes: Votes, folding: Folding) -> Floats:
     length = np.diff(tokens.offsets)
     distance = share_of_longer(edits_between(tokens, first, second), length[first], length[second])
     if not exact:
-        return to_pool + distance.mean()
+        return np.full_like(to_pool, distance.mean())
     to_pool[labels] = np.bincount(first, distance * count[second]) / len(pool)
     return to_pool
 

@@ -39,13 +39,13 @@ SELECT task_id, max(run_id) AS run_id FROM _trainings WHERE promoted GROUP BY ta
 -- Out-of-fold predictions beside the labels as they are now.
 CREATE VIEW _scored AS
 SELECT t.name AS task, p.item_id, p.model, s.split, p.entropy, l.n_votes,
-       given.label = own.label AS is_right
+       coalesce(given.label = own.label, false) AS is_right
 FROM _predictions p
 JOIN _current_trainings c ON c.run_id = p.run_id
 JOIN _tasks t ON t.task_id = p.task_id
 JOIN _labels l ON l.task_id = p.task_id AND l.item_id = p.item_id
 JOIN _current_splits s ON s.task_id = p.task_id AND s.item_id = p.item_id
-JOIN _values given ON given.task_id = p.task_id AND given.value_id = p.value_id
+LEFT JOIN _values given ON given.task_id = p.task_id AND given.value_id = p.value_id
 JOIN _values own ON own.task_id = l.task_id AND own.value_id = l.value_id
 WHERE p.out_of_fold;
 
@@ -66,7 +66,7 @@ SELECT m.task, i.name AS item, p.model, v.label, p.confidence, p.entropy, p.out_
 FROM _predictions p
 JOIN model_versions m ON m.version = p.run_id
 JOIN _items i ON i.task_id = p.task_id AND i.item_id = p.item_id AND NOT i.retired
-JOIN _values v ON v.task_id = p.task_id AND v.value_id = p.value_id;
+LEFT JOIN _values v ON v.task_id = p.task_id AND v.value_id = p.value_id;
 
 CREATE VIEW predictions AS
 SELECT task, item, model, label, confidence, entropy, out_of_fold, version, scheme

@@ -25,9 +25,10 @@ FROM (
         FROM _current_decisions d
         JOIN _tasks t ON t.task_id = d.task_id
         JOIN _votes v ON v.task_id = d.task_id AND v.item_id = d.item_id
+        JOIN _batches b ON b.batch_id = v.batch_id
         JOIN _values given ON given.task_id = v.task_id AND given.value_id = v.value_id
         JOIN _values decided ON decided.task_id = d.task_id AND decided.value_id = d.value_id
-        WHERE v.batch_id > d.revision AND (NOT v.machine OR t.count_machine_votes)
+        WHERE b.revision > d.revision AND (NOT v.machine OR t.count_machine_votes)
         GROUP BY d.task_id, d.item_id, d.revision, given.label, decided.label
     ) AS later
     WINDOW item AS (PARTITION BY task_id, item_id)

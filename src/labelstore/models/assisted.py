@@ -4,37 +4,104 @@ Arrays here are [row, question, answer]. A class task asks one question, whose a
 classes. A multi-label task asks of each class whether it applies: no (0) or yes (1).
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from labelstore.kernels.grouping import distinct_pairs, ranges
+from labelstore.kernels.left_out import left_out_log_likelihood
 from labelstore.models.base import Rows
-from labelstore.records import Floats
+from labelstore.records import NONE, Codes, Floats, Offsets
 
 _SMALLEST = 1e-5  # no model may rule an answer out altogether
-_CALIBRATION_STEPS = 10
-_CALIBRATION_CELLS = 200_000
+_CALIBRATION_STEPS = 8
+_CALIBRATION_CELLS = 100_000
 _SHARPEST = 1.5
+_REFITS = 3
 _VOTE_CORRELATION = 0.1
+
+# People and models are misled by the same items, so no source counts in full.
+_CONTENT_SAY = 0.9
+_CONSENSUS_SAY = 0.3
+_REFITTED_SAY = 0.5
+_SMOOTHING = 6.0
+_MOST_CLASSES_TO_REFIT = 100
+_MOST_CELLS_TO_REFIT = 2**25
+
+
+@dataclass(frozen=True)
+class Ballots:
+    """Class votes, sorted by row."""
+
+    offsets: Offsets
+    annotator: Codes
+    """From 0; all anonymous voters are one."""
+    label: Codes
+
+    def of(self, rows: NDArray[np.integer]) -> Ballots:
+        n_votes = np.diff(self.offsets)[rows]
+        chosen = ranges(self.offsets[rows], n_votes)
+        offsets = np.cumulative_sum(n_votes, include_initial=True)
+        return Ballots(offsets, self.annotator[chosen], self.label[chosen])
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What the votes alone say."""
+    """What people say."""
 
     log_likelihood: Floats
-    """log P(the row's votes | answer), up to a constant; zeros without votes."""
+    """log P(the row's votes | answer) under the consensus method, up to a constant."""
     prior: Floats
     """[question, answer]"""
+    known: Codes
+    """[row, question]: gold or a decision, else NONE."""
+    ballots: Ballots | None = None
 
-    def of(self, rows: Rows) -> "Evidence":
-        return Evidence(self.log_likelihood[rows], self.prior)
+    def of(self, rows: Rows) -> Evidence:
+        ballots = self.ballots and self.ballots.of(rows)
+        return Evidence(self.log_likelihood[rows], self.prior, self.known[rows], ballots)
 
     def posterior(self, log_ratio: Floats | float = 0.0) -> Floats:
-        """Given also log P(content | answer), up to a constant."""
-        return softmax(np.log(self.prior) + self.log_likelihood + log_ratio)
+        """Given also log P(content | answer), up to a constant. Known answers are not copied in."""
+        return softmax(np.log(self.prior) + self.log_likelihood + _CONTENT_SAY * log_ratio)
+
+    def pinned(self, posterior: Floats) -> Floats:
+        """With known answers copied in."""
+        known = self.known[..., None]
+        return np.where(known == NONE, posterior, known == np.arange(posterior.shape[2]))
+
+    def refitted(self, beliefs: Floats, log_ratio: Floats) -> Floats:
+        """The posterior, with annotators judged anew against `beliefs`, which content informed.
+
+        Votes alone cannot show a mistake that most voters share; content can. The consensus
+        method keeps a say, so that what a class means cannot drift from round to round.
+        """
+        ballots, n_classes = self.ballots, beliefs.shape[2]
+        if not ballots or not len(ballots.label) or n_classes > _MOST_CLASSES_TO_REFIT:
+            return self.posterior(log_ratio)
+        annotator, label, pair = distinct_pairs(ballots.annotator, ballots.label, n_classes)
+        if len(label) * n_classes > _MOST_CELLS_TO_REFIT:
+            return self.posterior(log_ratio)
+        beliefs = np.ascontiguousarray(beliefs[:, 0], np.float32)
+        logs = left_out_log_likelihood(ballots.offsets, pair, annotator, label, beliefs, _SMOOTHING)
+        # Each further vote on an item tells less than the last.
+        say = _REFITTED_SAY * np.maximum(np.diff(ballots.offsets) / 3, 1, dtype=np.float32) ** -0.3
+        mixed = _CONSENSUS_SAY * self.log_likelihood + (say[:, None] * logs)[:, None]
+        return replace(self, log_likelihood=mixed).posterior(log_ratio)
+
+
+def evened(prior: Floats, noise: float) -> Floats:
+    """Class shares less the unevenness that the crowd's biases could have made (James and Stein).
+
+    `noise` is the share of votes that are wrong, which is about the error of a share's logarithm.
+    """
+    logs = np.log(prior)
+    spread = logs.var(axis=1, keepdims=True) * logs.shape[1] / max(logs.shape[1] - 1, 1)
+    return softmax(logs * np.maximum(1 - noise**2 / (spread + _SMALLEST), 0))
 
 
 @dataclass(frozen=True)
@@ -47,7 +114,7 @@ class Calibration:
     @classmethod
     def fit(
         cls, scores: Sequence[Floats], beliefs: Floats, start: float, most: float
-    ) -> "Calibration":
+    ) -> Calibration:
         """A product of experts that predicts `beliefs`, by Newton's method.
 
         The weights are never negative, and sum to `start` at first and to at most `most`.
@@ -74,20 +141,24 @@ class Calibration:
         return sum(weighted, start=self.shift)
 
 
-def content_evidence(models: Sequence[Floats], fit_on: Rows, votes: Evidence) -> Floats:
-    """log P(content | answer), from models' out-of-fold probabilities.
+def posterior(evidence: Evidence, models: Sequence[Floats], fit_on: Rows) -> Floats:
+    """From the votes and from models' out-of-fold probabilities.
 
-    Each model weighs as much as it helps to predict the `votes` of the rows `fit_on`, so one that
-    knows nothing changes nothing.
+    Each model weighs as much as it helps to predict the votes of the rows `fit_on`, so one that
+    knows nothing has no say.
     """
-    scores = [np.log(each + _SMALLEST) for each in models]
     if not len(fit_on):
-        return np.zeros_like(scores[0])
-    sample = [each[fit_on] for each in scores]
-    calibration = Calibration.fit(sample, votes.posterior(), 1, _SHARPEST)
+        return evidence.posterior()
+    scores = [np.log(each + _SMALLEST) for each in models]
+    sample, votes = [each[fit_on] for each in scores], evidence.of(fit_on)
+    calibration = Calibration.fit(sample, votes.pinned(votes.posterior()), 1, _SHARPEST)
     # Wrong votes make a model look worse than it is; the posterior holds fewer of them.
-    calibration = Calibration.fit(sample, votes.posterior(calibration(sample)), 1, _SHARPEST)
-    return calibration(scores)
+    beliefs = votes.pinned(votes.posterior(calibration(sample)))
+    log_ratio = Calibration.fit(sample, beliefs, 1, _SHARPEST)(scores)
+    found = evidence.posterior(log_ratio)
+    for _ in range(_REFITS):
+        found = evidence.refitted(evidence.pinned(found), log_ratio)
+    return found
 
 
 def worth_of_a_vote(posterior: Floats, n_votes: NDArray[np.integer], accuracy: float) -> Floats:

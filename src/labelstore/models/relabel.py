@@ -38,14 +38,15 @@ class AssistedHeads:
     def _relabelled(self, inputs: Any, lesson: Lesson[Floats], multilabel: bool) -> Lesson[Floats]:
         train, val = lesson.train, lesson.val
         votes = self.evidence.of(train.rows)
-        beliefs = votes.posterior()
+        beliefs = votes.pinned(votes.posterior())
         ridge = _Ridge(inputs[train.rows], beliefs)
         for _ in range(_ROUNDS):
             taught, scores = beliefs, [ridge.left_out(beliefs)]
             calibration = Calibration.fit(scores, beliefs, _USUAL_SHARPNESS, _SHARPEST)
-            beliefs = votes.posterior(calibration(scores))
+            beliefs = votes.pinned(votes.refitted(beliefs, calibration(scores)))
+        checks = self.evidence.of(val.rows)
         of_val = calibration([ridge.predict(taught, inputs[val.rows])])
-        val_beliefs = self.evidence.of(val.rows).posterior(of_val)
+        val_beliefs = checks.pinned(checks.posterior(of_val))
         return replace(
             lesson,
             train=replace(train, targets=as_classes(beliefs, multilabel)),
@@ -72,13 +73,16 @@ class _Ridge:
     def left_out(self, targets: Floats) -> Floats:
         """Each example's centred targets, as predicted from the others."""
         fitted = np.tensordot(self._features, self._coefficients(targets), 1)
-        return (fitted - self._leverage * _centred(targets)) / (1 - self._leverage)
+        left_out: Floats = (fitted - self._leverage * _centred(targets)) / (1 - self._leverage)
+        return left_out
 
     def predict(self, targets: Floats, features: Floats) -> Floats:
         return np.tensordot(features @ self._axes, self._coefficients(targets), 1)
 
     def _coefficients(self, targets: Floats) -> Floats:
-        return self._gain[:, None, None] * np.tensordot(self._features.T, _centred(targets), 1)
+        products = np.tensordot(self._features.T, _centred(targets), 1)
+        coefficients: Floats = self._gain[:, None, None] * products
+        return coefficients
 
 
 def _centred(targets: Floats) -> Floats:

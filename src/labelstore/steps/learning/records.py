@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 ENSEMBLE = "ensemble"
 
 
-class CannotTrain(Exception):  # noqa: N818
+class CannotTrain(Exception):
     """Nothing can be learnt from the task as it stands. The message says why; it is no failure."""
 
 
@@ -32,6 +32,10 @@ class Content(Protocol):
     @property
     def form(self) -> str | None:
         """features, images or texts."""
+
+    @property
+    def has_images(self) -> bool:
+        """Whatever the form."""
 
     def embeddings(self) -> tuple[Codes, Floats]: ...
 

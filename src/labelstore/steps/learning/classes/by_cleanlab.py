@@ -44,7 +44,7 @@ def _confident_learning(
         issues[:, question] = find_label_issues(given[:, question], asked[:, question], n_jobs=1)
     answers = np.where(issues, questions.likeliest(asked, items), given)
     suspicion = 1 - chance_of(asked, given)
-    return Verdict(suspicion, answers, chance_of(asked, answers), issues.any(axis=1))
+    return Verdict(suspicion, answers, chance_of(asked, answers), issues.sum(axis=1) > 0)
 
 
 def _crowdlab(items: Codes, probabilities: Floats, given: Codes, questions: Questions) -> Verdict:

@@ -33,8 +33,8 @@ class _Checks:
     """What the models have to say."""
 
     items: Codes
-    log_ratio: Floats
-    """log P(content | answer) for those items."""
+    posterior: Floats
+    """Of those items, from votes and models."""
     unchecked: Codes
     """For every item: an index into _UNCHECKED, or NONE."""
 
@@ -51,11 +51,9 @@ def assess(material: Material, models: dict[str, Predicted], settings: TaskSetti
     suggested, differs = [], np.zeros(n_items, bool)
     n_parts = max(n_items * questions.n_classes // _CELLS_AT_ONCE, 1)
     for items in np.array_split(np.arange(n_items, dtype=np.int32), n_parts):
-        evidence, checked = voters.evidence(items), has_model[items]
-        log_ratio = np.zeros_like(evidence.log_likelihood)
+        posterior, checked = voters.alone(items), has_model[items]
         if checked.any():
-            log_ratio[checked] = checks.log_ratio[rows_of(items[checked], checks.items)]
-        posterior = evidence.posterior(log_ratio)
+            posterior[checked] = checks.posterior[rows_of(items[checked], checks.items)]
         answers = questions.likeliest(posterior, items)
         confidence[items] = assisted.chance_of(posterior, answers)
         worth[items] = assisted.worth_of_a_vote(posterior, n_votes[items], accuracy)
@@ -114,11 +112,12 @@ def _checks(models: dict[str, Predicted], questions: Questions, voters: Voters) 
     labels, place = np.unique(material.consensus[labelled], return_inverse=True)
     unchecked[labelled[(questions.classes_in(labels) @ ~known_classes)[place] > 0]] = 2
 
-    usable = (unchecked[items] == NONE) & (material.consensus[items] != NONE)
-    fit_on = np.flatnonzero(usable & (material.split[items] != SPLITS.index("test")))
-    asked = [assisted.as_questions(each, questions.multilabel) for each in outputs]
-    evidence = voters.evidence_with_known(items[fit_on])
-    return _Checks(items, assisted.content_evidence(asked, fit_on, evidence), unchecked)
+    usable = unchecked[items] == NONE
+    items = items[usable]
+    asked = [assisted.as_questions(each[usable], questions.multilabel) for each in outputs]
+    fit_on = (material.consensus[items] != NONE) & (material.split[items] != SPLITS.index("test"))
+    posterior = assisted.posterior(voters.evidence(items), asked, np.flatnonzero(fit_on))
+    return _Checks(items, posterior, unchecked)
 
 
 def _divided(material: Material, many_votes: int) -> Mask:

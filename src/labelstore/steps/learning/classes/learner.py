@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelstore.errors import InputError
+from labelstore.kernels.grouping import totals
 from labelstore.kernels.hashing import uniform
 from labelstore.models.base import Examples, Model, Rows, Weights
 from labelstore.models.basis import Expanded, KernelBasis
 from labelstore.records import NONE, Codes, Floats, Keys
 from labelstore.steps.learning.classes.questions import Questions
-from labelstore.steps.learning.records import CannotTrain, Material, Split
+from labelstore.steps.learning.records import CannotTrain, Content, Material, Split
 
 if TYPE_CHECKING:
     from labelstore.settings import TaskSettings
@@ -37,7 +38,7 @@ class Learner:
 
     @classmethod
     def of(cls, material: Material, settings: TaskSettings) -> Learner:
-        model, side = _model(settings, material.content.form == "images")
+        model, side = _model(settings, material.content)
         items, content = material.content.pixels(side) if side else material.content.embeddings()
         most = settings.head_items if model.cheap else len(items)
         votes = material.votes
@@ -65,14 +66,14 @@ class Learner:
         return Expanded(self.content, basis, held), {"basis": basis.weights()}
 
 
-def _model(settings: TaskSettings, has_images: bool) -> tuple[Model[Floats], int | None]:
+def _model(settings: TaskSettings, content: Content) -> tuple[Model[Floats], int | None]:
     """The model, and the side of its images if it reads pixels."""
     from labelstore.models import heads, network, plugins, resnet
 
     if settings.model == "auto":
         return heads.Heads(), None
     if settings.model == "resnet":
-        if not has_images:
+        if not content.has_images:
             raise InputError("The model resnet needs images. Attach some, or use --model auto.")
         model = resnet.ResNet(settings.model_size, settings.epochs)
         return model, model.side
@@ -82,7 +83,8 @@ def _model(settings: TaskSettings, has_images: bool) -> tuple[Model[Floats], int
             "package.module:name."
         )
     plugged = plugins.load(settings.model, settings.epochs)
-    return plugged, PLUG_IN_SIDE if has_images and isinstance(plugged, network.Network) else None
+    on_pixels = content.form == "images" and isinstance(plugged, network.Network)
+    return plugged, PLUG_IN_SIDE if on_pixels else None
 
 
 def rows_of(wanted: Codes, items: Codes) -> Rows:
@@ -99,8 +101,8 @@ def examples_of(split: Split, items: Codes, questions: Questions) -> Examples[Fl
     rows, place = np.unique(row[kept], return_inverse=True)
     weight = split.weight[kept]
     targets = questions.shares(place.astype(np.int32), split.label[kept], weight, len(rows))
-    totals = np.bincount(place, weight, len(rows))
-    return Examples(rows, targets, totals / totals.mean() if len(rows) else totals)
+    per_row = totals(place, len(rows), weight)
+    return Examples(rows, targets, per_row / per_row.mean() if len(rows) else per_row)
 
 
 def sampled(examples: Examples[Floats], keys: Keys, most: int) -> Examples[Floats]:

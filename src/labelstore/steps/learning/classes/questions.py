@@ -11,13 +11,10 @@ from labelstore.kernels.coding import Coded
 from labelstore.kernels.grouping import ranges
 from labelstore.kernels.hashing import pair_keys
 from labelstore.kernels.tally import TIE
-from labelstore.kinds.sets import _array as set_text
-from labelstore.models.assisted import Evidence
+from labelstore.kinds.sets import set_text
+from labelstore.models.assisted import Ballots, Evidence, as_questions, evened
 from labelstore.records import NONE, Codes, Floats
 from labelstore.steps.learning.records import Material
-
-RULED_OUT = -30.0
-"""The log-likelihood of an answer that gold or a decision contradicts."""
 
 
 @dataclass(frozen=True)
@@ -95,16 +92,22 @@ class Voters:
         self._questions = questions
         self._beliefs = package.beliefs("auto", material.everyone, material.known)
 
-    def evidence(self, items: Codes) -> Evidence:
-        logs, prior = self._beliefs.log_likelihood(items), self._beliefs.prior.astype(np.float32)
-        if self._questions.multilabel:
-            return Evidence(np.stack([0 * logs, logs], 2), np.column_stack([1 - prior, prior]))
-        return Evidence(logs[:, None], prior[None])
+    def alone(self, items: Codes) -> Floats:
+        """The posterior without any model."""
+        return as_questions(self._beliefs.posterior(items), self._questions.multilabel)
 
-    def evidence_with_known(self, items: Codes) -> Evidence:
-        """Gold and decisions overrule the votes."""
-        evidence, known = self.evidence(items), self._questions.material.known[items]
-        answers = self._questions.answers(known[known != NONE])[..., None]
-        agrees = answers == np.arange(evidence.prior.shape[1])
-        evidence.log_likelihood[known != NONE] = np.where(agrees, 0, RULED_OUT)
-        return evidence
+    def evidence(self, items: Codes) -> Evidence:
+        """To be joined with models."""
+        questions, beliefs = self._questions, self._beliefs
+        votes, known = questions.material.everyone, questions.material.known[items]
+        logs = beliefs.log_likelihood(items)
+        prior = as_questions(beliefs.prior.astype(np.float32), questions.multilabel)
+        answers = np.full((len(items), len(prior)), NONE, np.int32)
+        answers[known != NONE] = questions.answers(known[known != NONE])
+        if questions.multilabel:
+            return Evidence(np.stack([0 * logs, logs], axis=2), prior, answers)
+        ballots = Ballots(votes.offsets, votes.annotator + 1, votes.label).of(items)
+        row = np.arange(len(items)).repeat(np.diff(ballots.offsets))
+        right = beliefs.posterior(items)[row, ballots.label].sum(dtype=np.float64)
+        noise = 1 - float(right) / len(row) if len(row) else 0
+        return Evidence(logs[:, None], evened(prior, noise), answers, ballots)

@@ -88,7 +88,7 @@ def _cross_fitted(
     if learner.model.cheap:
         from labelstore.models.relabel import AssistedHeads
 
-        evidence = Voters(questions).evidence_with_known(items)
+        evidence = Voters(questions).evidence(items)
         courses["assisted"] = AssistedHeads(evidence), train, val
 
     inputs, weights = learner.inputs(train.rows, val.rows, setup.seed)

@@ -1,0 +1,151 @@
+"""What models learn from, and the trainings, predictions and comparisons that come of it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from labelstore.db.schema import models
+from labelstore.db.session import Session
+from labelstore.db.tasks import Task
+
+
+@dataclass(frozen=True)
+class Training:
+    version: int
+    """The id of the run that made it."""
+    scheme_id: int
+    model: str
+    """As the settings named it."""
+    main: str
+    promoted: bool
+    verdict: str | None
+    """Why it was not promoted, or that it was in spite of being worse."""
+
+
+@dataclass(frozen=True)
+class StoredPredictions:
+    labels: pa.Table
+    """item_id, value_id, confidence, entropy, out_of_fold"""
+    probabilities: pa.Table
+    """item_id, value_id, probability"""
+    details: pa.Table
+    """item_id, name, text, value"""
+
+
+def items(session: Session, task: Task) -> pa.Table:
+    """Each item's name, split and consensus."""
+    return session.arrow(
+        """SELECT i.item_id, i.name, c.value_id, c.confidence, c.agreement,
+            coalesce(c.is_tie, false) AS is_tie,
+            CASE s.split WHEN 'train' THEN 0 WHEN 'val' THEN 1 WHEN 'test' THEN 2 END AS split
+        FROM _items i
+        LEFT JOIN _consensus c ON c.task_id = i.task_id AND c.item_id = i.item_id
+        LEFT JOIN _current_splits s ON s.task_id = i.task_id AND s.item_id = i.item_id
+        WHERE i.task_id = :task AND NOT i.retired""",
+        task=task.id,
+    )
+
+
+def examples(session: Session, task: Task) -> pa.Table:
+    """The rows of `train`, `val` and `test`: item_id, value_id, weight, and split as an index."""
+    return session.arrow(
+        """SELECT item_id, value_id, weight,
+            CASE split WHEN 'train' THEN 0 WHEN 'val' THEN 1 ELSE 2 END AS split
+        FROM _examples WHERE task_id = :task""",
+        task=task.id,
+    )
+
+
+def scheme_id(session: Session, task: Task) -> int:
+    scheme: int = session.one("SELECT scheme_id FROM _tasks WHERE task_id = :task", task=task.id)
+    return scheme
+
+
+def current(session: Session, task: Task) -> Training | None:
+    """The training whose predictions the views show."""
+    rows = session.rows(
+        """SELECT run_id, scheme_id, model, main, promoted, verdict FROM _trainings
+        WHERE task_id = :task AND promoted ORDER BY run_id DESC LIMIT 1""",
+        task=task.id,
+    )
+    return Training(*rows[0]) if rows else None
+
+
+def names(session: Session, training: Training) -> list[str]:
+    sql = "SELECT DISTINCT model FROM _predictions WHERE run_id = :run"
+    return sorted(row.model for row in session.rows(sql, run=training.version))
+
+
+def predictions(
+    session: Session, training: Training, model: str, *, whole: bool = True
+) -> StoredPredictions:
+    """Unless `whole`, only the labels."""
+
+    def of_model(columns: str, table: str, wanted: bool) -> pa.Table:
+        sql = f"SELECT {columns} FROM {table} WHERE :wanted AND run_id = :run AND model = :model"
+        return session.arrow(sql, run=training.version, model=model, wanted=wanted)
+
+    return StoredPredictions(
+        of_model("item_id, value_id, confidence, entropy, out_of_fold", "_predictions", True),
+        of_model("item_id, value_id, probability", "_probabilities", whole),
+        of_model("item_id, name, text, value", "_prediction_details", whole),
+    )
+
+
+def add_training(session: Session, task: Task, training: Training, metrics: pa.Table) -> None:
+    row = dict(vars(training))
+    session.insert(
+        models.trainings, task_id=task.id, run_id=row.pop("version"), pruned=False, **row
+    )
+    session.append(models.metrics, metrics, task_id=task.id, run_id=training.version)
+
+
+def add_predictions(
+    session: Session, task: Task, version: int, model: str, stored: StoredPredictions
+) -> None:
+    constants = {"task_id": task.id, "run_id": version, "model": model}
+    session.append(models.predictions, stored.labels, **constants)
+    session.append(models.probabilities, stored.probabilities, **constants)
+    session.append(models.prediction_details, stored.details, **constants)
+
+
+def retire(session: Session, task: Task, verdict: str) -> None:
+    """Leave the task with no current training."""
+    sql = "UPDATE _trainings SET promoted = false, verdict = :verdict WHERE task_id = :task"
+    session.execute(f"{sql} AND promoted", task=task.id, verdict=verdict)
+
+
+def replace_duplicates(session: Session, task: Task, pairs: pa.Table) -> None:
+    session.replace(models.near_duplicates, pairs, task_id=task.id)
+
+
+def prune(session: Session, task: Task, keep: int) -> None:
+    """Delete the predictions of all but the last `keep` trainings and the current one.
+
+    No view shows the whole distributions of any but the current one, so they go at once.
+    """
+    training = current(session, task)
+    in_use = [training.version if training else 0]
+    kept = unpruned(session, task)[:keep] + in_use
+    others = "WHERE task_id = :task AND run_id NOT IN :kept"
+    session.execute(f"UPDATE _trainings SET pruned = true {others}", task=task.id, kept=kept)
+    session.execute(f"DELETE FROM _predictions {others}", task=task.id, kept=kept)
+    for table in ("_probabilities", "_prediction_details"):
+        session.execute(f"DELETE FROM {table} {others}", task=task.id, kept=in_use)
+
+
+def unpruned(session: Session, task: Task) -> list[int]:
+    """Versions, newest first."""
+    sql = "SELECT run_id FROM _trainings WHERE task_id = :task AND NOT pruned ORDER BY run_id DESC"
+    return [row.run_id for row in session.rows(sql, task=task.id)]
+
+
+def add_trials(session: Session, task: Task, run: int, trials: Iterable[pa.Table]) -> None:
+    for rows in trials:
+        session.append(models.trials, rows, task_id=task.id, run_id=run)
+
+
+def comparison(session: Session, run: int) -> list[dict[str, Any]]:
+    return session.dicts("SELECT * FROM comparisons WHERE run = :run ORDER BY position", run=run)

@@ -1,0 +1,117 @@
+"""The flag step: from votes and predictions to suspicion, assisted labels and the review queue."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelstore.arrays import table, to_arrow, to_numpy
+from labelstore.db import flags, models
+from labelstore.db.models import StoredPredictions
+from labelstore.db.session import Session
+from labelstore.db.tasks import Task
+from labelstore.records import NONE, Mask
+from labelstore.steps import learning, predictions
+from labelstore.steps.crowd import Crowd
+from labelstore.steps.learning.records import Assessed
+from labelstore.steps.material import Stored, material_of, value_ids
+from labelstore.steps.running import Facts, Job, Step
+from labelstore.steps.train import label_inputs
+
+
+@dataclass(frozen=True)
+class _Computed:
+    crowd: Crowd
+    assessed: Assessed
+    labelled: Mask
+    has_models: bool
+
+
+def _inputs(session: Session, task: Task) -> Facts:
+    training = models.current(session, task)
+    return label_inputs(session, task) | {"model": training and training.version}
+
+
+def _settings(task: Task) -> Facts:
+    return task.settings.model_dump(include={"flag_method", "min_suspicion", "many_votes"})
+
+
+def _read(session: Session, job: Job) -> tuple[Stored, dict[str, StoredPredictions]]:
+    found = {}
+    if training := models.current(session, job.task):
+        names = models.names(session, training)
+        found = {name: models.predictions(session, training, name) for name in names}
+    return Stored.read(session, job.task), found
+
+
+def _compute(job: Job, read: tuple[Stored, dict[str, StoredPredictions]]) -> _Computed:
+    stored, found = read
+    classes = [to_numpy(each.probabilities["value_id"].unique()) for each in found.values()]
+    crowd = Crowd.of(job.task, stored.votes, np.concatenate([stored.curated.value_ids(), *classes]))
+    material = material_of(job, crowd, stored)
+    predicted = {
+        name: predictions.from_rows(crowd, stored.votes.values, rows)
+        for name, rows in found.items()
+    }
+    del read, stored, found
+    assessed = learning.for_kind(job.task.kind).assess(material, predicted, job.task.settings)
+    return _Computed(crowd, assessed, material.consensus != NONE, bool(predicted))
+
+
+def _write(session: Session, job: Job, result: _Computed) -> Facts:
+    task, crowd, assessed = job.task, result.crowd, result.assessed
+    suggestion = value_ids(session, crowd, assessed.assisted)
+    assessments = table(
+        item_id=crowd.item_ids,
+        suspicion=assessed.suspicion,
+        assisted_value_id=suggestion,
+        assisted_confidence=assessed.assisted_confidence,
+        vote_value=assessed.vote_value,
+        unchecked_reason=assessed.unchecked.decoded(),
+    )
+    flags.replace_assessments(session, task, assessments)
+    found = table(
+        item_id=crowd.item_ids,
+        reason=assessed.reason.decoded(),
+        score=assessed.suspicion,
+        suggestion_id=suggestion,
+    )
+    flags.update(session, task, job.run.id, found.filter(to_arrow(assessed.reason.codes != NONE)))
+    return _summary(flags.counts(session, task), flags.events_of(session, job.run.id), result)
+
+
+def _summary(counts: list[tuple[str, str, int]], events: dict[str, int], of: _Computed) -> Facts:
+    states: Counter[str] = Counter()
+    for state, _, count in counts:
+        states[state] += count
+    reasons = {reason: count for state, reason, count in counts if state == "open"}
+    opened = events.get("opened", 0) + events.get("reopened", 0)
+    listed = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
+    lines = [f"Open flags: {states['open']:,}" + (f" ({listed})." if listed else ".")]
+    if (opened, len(states)) != (states["open"], bool(opened)):
+        lines[0] += f" This run opened {opened:,} and cleared {events.get('cleared', 0):,}."
+
+    unchecked = of.assessed.unchecked.take(of.labelled)
+    why = dict(zip(unchecked.texts.to_pylist(), unchecked.counts().tolist(), strict=True))
+    if not of.has_models:
+        lines.append("They come from the votes alone: no model has checked any label.")
+    else:
+        lines += [
+            f"Labels that could not be checked by a model, as {reason}: {count:,}."
+            for reason, count in why.items()
+            if count
+        ]
+    return {
+        "message": "\n".join([*lines, *of.assessed.notes]),
+        "n_flags": states.total(),
+        **{state: states[state] for state in ("open", "decided", "cleared")},
+        "reasons": reasons,
+        "newly_opened": opened,
+        "newly_cleared": events.get("cleared", 0),
+        "unchecked": sum(why.values()),
+    }
+
+
+STEP = Step("flag", _inputs, _settings, _read, _compute, _write)

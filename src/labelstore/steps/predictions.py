@@ -1,0 +1,96 @@
+"""A model's predictions as rows of the store, and back."""
+
+import numpy as np
+import pyarrow as pa
+
+from labelstore.arrays import table, to_arrow, to_numpy, whole
+from labelstore.db.models import StoredPredictions
+from labelstore.db.session import Session
+from labelstore.kernels.coding import Coded
+from labelstore.records import NONE, Codes, Floats
+from labelstore.steps.crowd import Crowd
+from labelstore.steps.learning.records import Predicted
+from labelstore.steps.material import value_ids
+
+MOST_PROBABILITIES = 5_000_000
+"""For each model. Past it, only each item's likeliest classes are stored."""
+_FEWEST_CLASSES = 5
+_DIGITS = 7  # all that float32 has; short decimals also compress well
+
+
+def probability_rows(crowd: Crowd, predicted: Predicted) -> pa.Table:
+    if predicted.probabilities is None:
+        return table()
+    probabilities = predicted.probabilities
+    n_items, n_classes = probabilities.shape
+    kept = min(max(MOST_PROBABILITIES // max(n_items, 1), _FEWEST_CLASSES), n_classes)
+    label = np.broadcast_to(np.arange(n_classes), probabilities.shape)
+    if kept < n_classes:
+        parts = np.array_split(probabilities, probabilities.size // MOST_PROBABILITIES + 1)
+        label = np.concatenate([np.argpartition(p, -kept)[:, -kept:].copy() for p in parts])
+    return table(
+        item_id=crowd.item_ids[predicted.item].repeat(kept),
+        value_id=crowd.value_ids[label].ravel(),
+        probability=np.take_along_axis(probabilities, label, 1)
+        .ravel()
+        .astype(float)
+        .round(_DIGITS),
+    )
+
+
+def to_rows(
+    session: Session, crowd: Crowd, predicted: Predicted, probabilities: pa.Table
+) -> StoredPredictions:
+    labels = table(
+        item_id=crowd.item_ids[predicted.item],
+        value_id=value_ids(session, crowd, predicted.label),
+        confidence=predicted.confidence.astype(float).round(_DIGITS),
+        entropy=predicted.entropy.astype(float),
+        out_of_fold=predicted.out_of_fold,
+    )
+    details = table() if predicted.details is None else crowd.under_ids(predicted.details)
+    return StoredPredictions(labels, probabilities, details)
+
+
+def from_rows(crowd: Crowd, values: pa.Table, stored: StoredPredictions) -> Predicted:
+    """`values` is the task's table of value_id and label."""
+    item, rows = _coded(crowd, stored.labels)
+    texts = whole(values["label"].cast(pa.large_string()))
+    texts = texts.take(to_arrow(np.argsort(to_numpy(values["value_id"]))))
+    value = to_numpy(rows["value_id"], NONE)
+    used = np.unique(value[value != NONE])
+    codes = np.where(value == NONE, NONE, np.searchsorted(used, value))
+    details = None
+    if len(stored.details):
+        of_detail, details = _coded(crowd, stored.details)
+        details = details.set_column(0, "item", to_arrow(of_detail))
+    return Predicted(
+        item,
+        Coded(codes.astype(np.int32), texts.take(to_arrow(used))),
+        to_numpy(rows["confidence"], np.nan),
+        to_numpy(rows["entropy"], np.nan),
+        to_numpy(rows["out_of_fold"]),
+        _probabilities(crowd, item, stored.probabilities) if len(stored.probabilities) else None,
+        details,
+    )
+
+
+def _coded(crowd: Crowd, rows: pa.Table) -> tuple[Codes, pa.Table]:
+    """The rows of the items that the task still has, in the order of their codes."""
+    codes = crowd.item_codes(to_numpy(rows["item_id"]))
+    order = np.argsort(codes, kind="stable")[np.count_nonzero(codes == NONE) :]
+    return codes[order], rows.take(to_arrow(order))
+
+
+def _probabilities(crowd: Crowd, items: Codes, rows: pa.Table) -> Floats:
+    """[row, class]. Classes that have been merged since add up; those not stored count as 0."""
+    n_classes = crowd.votes.n_classes
+    place = np.full(crowd.votes.n_items + 1, NONE)
+    place[items] = np.arange(len(items))
+    row = place[crowd.item_codes(to_numpy(rows["item_id"]))]
+    label = crowd.label_codes(to_numpy(rows["value_id"]))
+    kept = (row != NONE) & (label != NONE) & (label < n_classes)
+    probabilities = np.zeros((len(items), n_classes), np.float32)
+    given = to_numpy(rows["probability"]).astype(np.float32)
+    np.add.at(probabilities.ravel(), row[kept] * n_classes + label[kept], given[kept])
+    return np.minimum(probabilities, 1, out=probabilities)

@@ -1,0 +1,217 @@
+"""The train step: from curated labels and content to out-of-fold predictions and metrics."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import shutil
+from collections.abc import Container
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from labelstore.arrays import table, to_ids, to_strings
+from labelstore.db import content as stored_content
+from labelstore.db import models, runs
+from labelstore.db.models import StoredPredictions, Training
+from labelstore.db.session import Session
+from labelstore.db.tasks import Task
+from labelstore.models.base import Setup
+from labelstore.records import NONE, Codes
+from labelstore.settings.models import TrainSettings
+from labelstore.steps import aggregate, content, learning, predictions, promotion
+from labelstore.steps.crowd import Crowd
+from labelstore.steps.learning.records import CannotTrain, Trained
+from labelstore.steps.material import Stored, material_of
+from labelstore.steps.running import Facts, Job, Step
+
+
+@dataclass(frozen=True)
+class _Read:
+    stored: Stored
+    scheme_id: int
+    incumbent: tuple[Training, StoredPredictions] | None
+
+
+@dataclass(frozen=True)
+class _Computed:
+    crowd: Crowd
+    trained: Trained
+    training: Training
+    probabilities: dict[str, pa.Table]
+
+
+def label_inputs(session: Session, task: Task) -> Facts:
+    """What changes whenever a label, or a vote behind one, may have."""
+    last = runs.last_success(session, task, "aggregate")
+    return aggregate.STEP.inputs(session, task) | {"aggregate": last and last.id}
+
+
+def training_settings(task: Task) -> Facts:
+    names = {*TrainSettings.model_fields, "labels", "min_agreement", "min_votes"}
+    return task.settings.model_dump(include=names)
+
+
+def setup_of(job: Job) -> Setup:
+    """With a folder for checkpoints that only a run of the same inputs and settings finds again."""
+    recipe = json.dumps([job.run.inputs, job.run.settings], sort_keys=True)
+    name = hashlib.sha256(recipe.encode()).hexdigest()[:16]
+    _remove_all_but(_checkpoints(job), {name})
+    return Setup(job.device, job.task.settings.model_seed, checkpoints=_checkpoints(job) / name)
+
+
+def remove_checkpoints(job: Job) -> None:
+    _remove_all_but(_checkpoints(job), ())
+
+
+def _checkpoints(job: Job) -> Path:
+    return job.workspace.hidden / "checkpoints" / f"{job.run.step}-{job.task.id}"
+
+
+def _weights(job: Job) -> Path:
+    return job.workspace.hidden / "models" / str(job.task.id)
+
+
+def _remove_all_but(parent: Path, kept: Container[str]) -> None:
+    for folder in parent.glob("*"):
+        if folder.name not in kept:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _inputs(session: Session, task: Task) -> Facts:
+    attached = content.fingerprint(session, task)
+    slots = stored_content.counts(session, task)
+    if attached["form"] or any(slot.startswith(stored_content.PREDICTIONS) for slot in slots):
+        return attached | label_inputs(session, task)
+    return attached
+
+
+def _settings(task: Task) -> Facts:
+    return training_settings(task) | {"promote": task.settings.promote}
+
+
+def _read(session: Session, job: Job) -> _Read | None:
+    if "aggregate" not in job.run.inputs:
+        return None
+    current = models.current(session, job.task)
+    incumbent = current and (
+        current,
+        models.predictions(session, current, current.main, whole=False),
+    )
+    return _Read(Stored.read(session, job.task), models.scheme_id(session, job.task), incumbent)
+
+
+def _compute(job: Job, read: _Read | None) -> _Computed | CannotTrain | None:
+    if read is None:
+        return None
+    task, stored = job.task, read.stored
+    crowd = Crowd.of(task, stored.votes, stored.curated.value_ids())
+    material, shape = material_of(job, crowd, stored), learning.for_kind(task.kind)
+    try:
+        trained = shape.train(material, task.settings, setup_of(job), job.workspace.executor)
+    except CannotTrain as reason:
+        return reason
+
+    promoted, verdict = True, None
+    if read.incumbent and read.incumbent[0].scheme_id == read.scheme_id:
+        before = predictions.from_rows(crowd, stored.votes.values, read.incumbent[1])
+        errors = (
+            shape.val_errors(material, each) for each in (before, trained.models[trained.main])
+        )
+        promoted, verdict = promotion.judge(read.incumbent[0], task.settings, *errors)
+    training = Training(
+        job.run.id, read.scheme_id, task.settings.model, trained.main, promoted, verdict
+    )
+    _save_weights(job, crowd, trained)
+    probabilities = {
+        name: predictions.probability_rows(crowd, predicted) if promoted else table()
+        for name, predicted in trained.models.items()
+    }
+    return _Computed(crowd, trained, training, probabilities)
+
+
+def _save_weights(job: Job, crowd: Crowd, trained: Trained) -> None:
+    from labelstore.models import tensor_files
+
+    folder = _weights(job) / str(job.run.id)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, weights in trained.weights.items():
+        if weights:
+            tensor_files.save(folder / f"{name}.safetensors", weights)
+    classes = crowd.votes.labels.texts[: crowd.votes.n_classes].to_pylist()
+    (folder / "classes.json").write_text(json.dumps(classes))
+
+
+def _write(session: Session, job: Job, result: _Computed | CannotTrain | None) -> Facts:
+    task = job.task
+    if result is None:
+        models.retire(session, task, "Its content was detached.")
+        message = "No content is attached, so no model was trained. `labelstore attach` adds some."
+        return {"message": message, "trained": False}
+    if isinstance(result, CannotTrain):
+        return {"message": f"No model was trained: {result}.", "trained": False}
+
+    crowd, trained, training = result.crowd, result.trained, result.training
+    models.add_training(session, task, training, _metric_rows(crowd, trained))
+    for name, predicted in trained.models.items():
+        rows = predictions.to_rows(session, crowd, predicted, result.probabilities[name])
+        models.add_predictions(session, task, training.version, name, rows)
+    none: Codes = np.empty(0, np.int32)
+    item, other, distance = trained.duplicates or (none, none, np.empty(0))
+    twins = crowd.under_ids(table(item=item, other_item=other, distance=distance))
+    models.replace_duplicates(session, task, twins)
+    models.prune(session, task, task.settings.keep_models)
+    return _summary(trained, training, len(twins))
+
+
+def _tidy(job: Job) -> None:
+    """Remove the weights of pruned trainings, and of those that never committed."""
+    with job.workspace.db.read() as session:
+        kept = {str(version) for version in models.unpruned(session, job.task)}
+    _remove_all_but(_weights(job), kept)
+    remove_checkpoints(job)
+
+
+def _metric_rows(crowd: Crowd, trained: Trained) -> pa.Table:
+    metrics = trained.metrics
+    texts = {
+        name: to_strings([getattr(each, name) for each in metrics])
+        for name in ("model", "split", "reference", "metric")
+    }
+    label = np.array([each.label for each in metrics], np.int32)
+    value = np.array([each.value for each in metrics], float)
+    return table(**texts, value_id=to_ids(label, crowd.value_ids), value=value)
+
+
+def _summary(trained: Trained, training: Training, n_duplicates: int) -> Facts:
+    scores = {
+        each.reference: float(each.value)
+        for each in trained.metrics
+        if (each.model, each.split, each.label, each.metric)
+        == (trained.main, "test", NONE, trained.headline)
+    }
+    n_items = len(trained.models[trained.main].item)
+    quoted = ", ".join(f"{value:.3f} against {name}" for name, value in scores.items())
+    on_test = f"{trained.headline} on test {quoted}" if scores else "no item of test to score on"
+    lines = [f"{n_items:,} items predicted by {trained.main}; {on_test}.", *trained.notes]
+    if training.verdict:
+        lines.append(training.verdict)
+    if n_duplicates:
+        lines.append(
+            f"Items of val or test with a near-duplicate in another split: {n_duplicates:,}. They "
+            "flatter the model. The view near_duplicates lists them; attach a group for each pair."
+        )
+    return {
+        "message": "\n".join(lines),
+        "trained": True,
+        "n_predicted": n_items,
+        "metric": trained.headline,
+        "test": scores,
+        "promoted": training.promoted,
+        "near_duplicates": n_duplicates,
+    }
+
+
+STEP = Step("train", _inputs, _settings, _read, _compute, _write)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from labelstore.errors import InputError, LabelstoreError, StoreError, UnavailableError
 
 if TYPE_CHECKING:
-    from labelstore.api import Store
+    from labelstore.store import Store
 
 __all__ = ["InputError", "LabelstoreError", "StoreError", "UnavailableError", "open"]
 __version__ = "0.1.0"
@@ -16,6 +16,6 @@ __version__ = "0.1.0"
 
 def open(folder: str | os.PathLike[str] | None = None) -> Store:
     """The store in `folder`, else in LABELSTORE_STORE, else in ./labels. An import creates it."""
-    from labelstore.api import Store
+    from labelstore.store import Store
 
     return Store(folder or os.environ.get("LABELSTORE_STORE") or "labels")

@@ -1,10 +1,14 @@
 """`Store`: the public verbs. The command line, the page and the scheduler only call these."""
 
+from labelstore.api.comparing import ComparingVerbs
 from labelstore.api.content import ContentVerbs
+from labelstore.api.copying import CopyingVerbs
 from labelstore.api.curating import CuratingVerbs
 from labelstore.api.exporting import ExportingVerbs
 from labelstore.api.importing import ImportingVerbs
 from labelstore.api.querying import QueryingVerbs
+from labelstore.api.reporting import ReportingVerbs
+from labelstore.api.reviewing import ReviewingVerbs
 from labelstore.api.running import RunningVerbs
 from labelstore.api.watching import WatchingVerbs
 
@@ -15,10 +19,14 @@ class Store(
     ImportingVerbs,
     ContentVerbs,
     RunningVerbs,
+    ComparingVerbs,
     QueryingVerbs,
     ExportingVerbs,
     CuratingVerbs,
+    ReviewingVerbs,
+    ReportingVerbs,
     WatchingVerbs,
+    CopyingVerbs,
 ):
     """A folder of tasks. It holds no connection between calls, so there is nothing to close.
 

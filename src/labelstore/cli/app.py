@@ -10,7 +10,7 @@ import typer
 import labelstore
 
 if TYPE_CHECKING:
-    from labelstore.api import Store
+    from labelstore.store import Store
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -1,0 +1,67 @@
+"""What the report says of a task."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from labelstore.api.base import Verbs
+from labelstore.db import overview as figures
+from labelstore.db import report, review
+from labelstore.db.overview import Row
+from labelstore.steps.review import cards, overview, queue
+from labelstore.steps.review.overview import Overview
+from labelstore.steps.review.records import Card
+
+__all__ = ["Findings", "Row"]
+
+_SUSPECTS = 24
+_ANNOTATORS = 10
+
+
+@dataclass(frozen=True)
+class Findings:
+    task: str
+    shape: str
+    overview: Overview
+    suspects: list[Card]
+    busiest: list[Row]
+    """Rows of `annotator_quality`."""
+    least_reliable: list[Row]
+    comparison: list[Row]
+    """The last run of `compare`, on `test`."""
+    accuracy_by_entropy: list[Row]
+    entropy_by_votes: list[Row]
+    class_performance: list[Row]
+
+
+class ReportingVerbs(Verbs):
+    def findings(self, task: str | None = None) -> Findings:
+        """The report's contents, as data. Reviewers get a turn between its sessions."""
+        found, read = self._workspace.task(task), self._workspace.db.read
+        with read() as session:
+            glance = overview.read(session, found)
+        with read() as session:
+            suspects = cards.read(
+                session, found, review.Waiting(session, found, "flags").first(_SUSPECTS)
+            )
+            classes = queue.class_names(session, found)
+            busiest = figures.annotators(session, found, "votes", _ANNOTATORS, 0, "")
+            doubtful = figures.annotators(session, found, "spam", _ANNOTATORS, 0, "")
+            comparison = report.last_comparison(session, found)
+        with read() as session:
+            by_entropy = report.accuracy_by_entropy(session, found)
+        with read() as session:
+            by_votes = report.entropy_by_votes(session, found, glance.main_model or "")
+            by_class = report.class_performance(session, found, glance.main_model or "")
+        return Findings(
+            found.name,
+            found.kind.shape,
+            glance,
+            cards.laid_out(found, suspects, classes),
+            busiest,
+            doubtful,
+            comparison,
+            by_entropy,
+            by_votes,
+            by_class,
+        )

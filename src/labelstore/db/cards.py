@@ -1,0 +1,135 @@
+"""All that a reviewer is shown of a few items. Each function gives its rows by item id."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from labelstore.db.content import IMAGE, REFERENCE, TEXT
+from labelstore.db.session import Session
+from labelstore.db.tasks import Task
+
+NAMES_SHOWN = 8
+"""Of the annotators who gave one answer."""
+TEXT_SHOWN = 20_000
+"""Characters of an item's attached text."""
+
+Rows = dict[int, list[dict[str, Any]]]
+
+_THESE = "task_id = :task AND item_id IN :items"
+_MAIN_MODEL = """(run_id, model) IN (
+    SELECT run_id, main FROM _trainings JOIN _current_trainings USING (task_id, run_id)
+    WHERE task_id = :task
+)"""
+
+
+def labels(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
+    """Each item's label and flag."""
+    return _by_item(
+        session,
+        task,
+        item_ids,
+        f"""SELECT item_id, l.item, v.label, l.label_source, l.removed, l.agreement,
+            f.reason, s.label AS suggestion, a.unchecked_reason,
+            coalesce(f.score, CASE WHEN NOT l.pinned THEN a.suspicion END) AS score
+        FROM (SELECT * FROM _labels WHERE {_THESE}) AS l
+        LEFT JOIN (SELECT * FROM _flag_states WHERE {_THESE} AND state = 'open') AS f
+            USING (item_id)
+        LEFT JOIN (SELECT * FROM _assessments WHERE {_THESE}) AS a USING (item_id)
+        LEFT JOIN _values v ON v.task_id = :task AND v.value_id = l.value_id
+        LEFT JOIN _values s ON s.task_id = :task AND s.value_id = f.suggestion_id""",
+    )
+
+
+def standing(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
+    """Each item's name and the label that accepting it would keep."""
+    return _by_item(
+        session,
+        task,
+        item_ids,
+        f"""SELECT item_id, item, label, removed
+        FROM (SELECT * FROM _labels WHERE {_THESE}) AS l
+        LEFT JOIN _values v ON v.task_id = :task AND v.value_id = l.value_id""",
+    )
+
+
+def decisions(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
+    """Oldest first, undone or not."""
+    sql = f"SELECT item_id, action, reviewer FROM _decisions WHERE {_THESE} ORDER BY revision"
+    return _by_item(session, task, item_ids, sql)
+
+
+def votes(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
+    """For each answer, a few of those who gave it, the most trusted first, and how many did."""
+    return _by_item(
+        session,
+        task,
+        item_ids,
+        f"""SELECT * FROM (
+            SELECT item_id, label, p.name AS annotator, machine, s.agreement,
+                count(*) OVER answer AS n_given,
+                count(*) FILTER (WHERE machine) OVER answer AS n_machine,
+                row_number() OVER (answer ORDER BY s.agreement DESC NULLS LAST, p.name_key, machine)
+                    AS place
+            FROM (SELECT * FROM _votes WHERE {_THESE}) AS v
+            JOIN _values USING (task_id, value_id)
+            LEFT JOIN _annotators p USING (task_id, annotator_id)
+            LEFT JOIN _annotator_stats s USING (task_id, annotator_id)
+            WINDOW answer AS (PARTITION BY item_id, label)
+        ) AS given WHERE place <= {NAMES_SHOWN} ORDER BY place""",
+    )
+
+
+def predictions(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
+    """The main model's label."""
+    return _by_item(
+        session,
+        task,
+        item_ids,
+        f"""SELECT item_id, label, confidence, out_of_fold
+        FROM (SELECT * FROM _predictions WHERE {_THESE} AND {_MAIN_MODEL}) AS p
+        JOIN _values USING (task_id, value_id)""",
+    )
+
+
+def probabilities(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
+    """The main model's distribution."""
+    return _by_item(
+        session,
+        task,
+        item_ids,
+        f"""SELECT item_id, label, sum(probability) AS probability
+        FROM (SELECT * FROM _probabilities WHERE {_THESE} AND {_MAIN_MODEL}) AS p
+        JOIN _values USING (task_id, value_id) GROUP BY item_id, label""",
+    )
+
+
+def content(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
+    """A row for each of an item's text, reference and image."""
+    return _by_item(
+        session,
+        task,
+        item_ids,
+        f"""SELECT item_id, slot, left(text, {TEXT_SHOWN + 1}) AS text, hash, pack, start, size
+        FROM (
+            SELECT * FROM _attachments
+            WHERE {_THESE} AND slot IN ('{IMAGE}', '{TEXT}', '{REFERENCE}')
+        ) AS attached LEFT JOIN _blobs USING (blob_id)""",
+    )
+
+
+def image(session: Session, hash: str) -> list[dict[str, Any]]:
+    """Where the blob with this hash lies, if it is some item's image."""
+    return session.dicts(
+        """SELECT pack, start, size FROM _blobs WHERE hash = :hash
+        AND blob_id IN (SELECT blob_id FROM _attachments WHERE slot = :slot)""",
+        hash=hash,
+        slot=IMAGE,
+    )
+
+
+def _by_item(session: Session, task: Task, item_ids: Sequence[int], sql: str) -> Rows:
+    rows: Rows = defaultdict(list)
+    if item_ids:
+        for row in session.dicts(sql, task=task.id, items=list(item_ids)):
+            rows[row.pop("item_id")].append(row)
+    return rows

@@ -1,0 +1,129 @@
+"""A task in figures: its labels, its annotators, and what changed of late."""
+
+from typing import Any, Literal
+
+from labelstore.db.session import Session
+from labelstore.db.tasks import Task
+
+Row = dict[str, Any]
+AnnotatorOrder = Literal["spam", "votes", "agreement", "name"]
+
+_ORDERS: dict[AnnotatorOrder, str] = {
+    "spam": "banned DESC, spam_score DESC NULLS LAST, n_votes DESC",
+    "votes": "n_votes DESC",
+    "agreement": "agreement_low DESC NULLS LAST",
+    "name": "lower(annotator)",
+}
+_COMMONEST = 10
+
+
+def quality(session: Session, task: Task) -> Row:
+    return session.dicts("SELECT * FROM task_quality WHERE task = :task", task=task.name)[0]
+
+
+def label_counts(session: Session, task: Task) -> list[Row]:
+    """How many items have each source of label, split, and tenth of agreement."""
+    return session.dicts(
+        """SELECT CASE WHEN removed THEN 'removed' ELSE coalesce(label_source, 'none') END AS source,
+            split, is_tie,
+            CASE WHEN agreement >= 0.9 THEN 9
+                 ELSE CAST(floor(agreement * 10 + 1e-6) AS integer) END AS tenth,
+            count(*) AS n_items
+        FROM _labels LEFT JOIN _current_splits USING (task_id, item_id)
+        WHERE task_id = :task GROUP BY 1, 2, 3, 4""",
+        task=task.id,
+    )
+
+
+def value_counts(session: Session, task: Task) -> list[Row]:
+    return session.dicts(
+        """SELECT label, n_items FROM _values JOIN (
+            SELECT value_id, count(*) AS n_items FROM _labels WHERE task_id = :task GROUP BY 1
+        ) AS counted USING (value_id) WHERE task_id = :task""",
+        task=task.id,
+    )
+
+
+def annotators(
+    session: Session, task: Task, order: AnnotatorOrder, limit: int, offset: int, containing: str
+) -> list[Row]:
+    """Rows of `annotator_quality`, each with `n_found`: how many there are on all pages."""
+    return session.dicts(
+        f"""SELECT *, count(*) OVER () AS n_found FROM annotator_quality
+        WHERE task = :task AND strpos(lower(annotator), lower(:containing)) > 0
+        ORDER BY {_ORDERS[order]}, annotator LIMIT :limit OFFSET :offset""",
+        task=task.name,
+        containing=containing,
+        limit=limit,
+        offset=offset,
+    )
+
+
+def of_annotator(
+    session: Session,
+    task: Task,
+    annotator: str,
+    view: Literal["annotator_quality", "annotator_confusion"],
+) -> list[Row]:
+    sql = f"SELECT * FROM {view} WHERE task = :task AND annotator = :annotator"
+    return session.dicts(sql, task=task.name, annotator=annotator)
+
+
+def last_runs(session: Session, task: Task, step: str) -> list[Row]:
+    """The step's last success and the one before it."""
+    return session.dicts(
+        """SELECT run_id, finished_at, labels_revision, summary FROM _runs
+        WHERE task_id = :task AND step = :step AND outcome = 'succeeded'
+        ORDER BY run_id DESC LIMIT 2""",
+        task=task.id,
+        step=step,
+    )
+
+
+def changes_by_cause(session: Session, task: Task, since: int) -> dict[str, int]:
+    rows = session.rows(
+        """SELECT cause, count(*) FROM _label_history
+        WHERE task_id = :task AND revision > :since AND old_label IS NOT NULL
+        GROUP BY cause ORDER BY 2 DESC, cause""",
+        task=task.id,
+        since=since,
+    )
+    return dict(map(tuple, rows))
+
+
+def commonest_changes(session: Session, task: Task, since: int) -> list[Row]:
+    """From each item's label at that revision to its label now, leaving out what came back."""
+    return session.dicts(
+        """SELECT old_label, new_label, count(*) AS n_items,
+            CAST(sum(count(*)) OVER () AS bigint) AS n_changed
+        FROM (
+            SELECT DISTINCT item_id, first_value(old_label) OVER item AS old_label,
+                last_value(new_label) OVER item AS new_label
+            FROM _label_history WHERE task_id = :task AND revision > :since
+            WINDOW item AS (PARTITION BY item_id ORDER BY revision
+                            ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+        ) AS changed
+        WHERE old_label IS NOT NULL AND old_label IS DISTINCT FROM new_label
+        GROUP BY old_label, new_label ORDER BY 3 DESC, old_label, new_label LIMIT :limit""",
+        task=task.id,
+        since=since,
+        limit=_COMMONEST,
+    )
+
+
+def main_model(session: Session, task: Task) -> str | None:
+    main: str | None = session.one(
+        """SELECT main FROM _trainings JOIN _current_trainings USING (task_id, run_id)
+        WHERE task_id = :task""",
+        task=task.id,
+    )
+    return main
+
+
+def model_totals(session: Session, task: Task) -> list[Row]:
+    return session.dicts(
+        """SELECT model, split, reference, metric, value FROM model_metrics
+        WHERE task = :task AND class IS NULL AND split <> 'train'
+        ORDER BY reference DESC, split, model""",
+        task=task.name,
+    )

@@ -1,0 +1,170 @@
+"""The review queue: what waits in it, who holds which items, and how far the work has come."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Literal
+
+import numpy as np
+
+from labelstore.arrays import table
+from labelstore.db.schema.review import claims
+from labelstore.db.session import Session, now
+from labelstore.db.tasks import Task
+
+HELD_FOR = timedelta(minutes=10)
+SKIPPED_FOR = timedelta(hours=12)
+RECENT = 50
+"""The queue runs from likely faults to unlikely ones, so its last decisions say the most."""
+
+Pool = Literal["flags", "suggestions", "undecided"]
+"""Open flags by their label, the same by their suggestion, or every label not yet settled."""
+
+_POOLS: dict[Pool, str] = {
+    "flags": """SELECT item_id, reason, score, value_id
+        FROM _flag_states WHERE task_id = :task AND state = 'open'""",
+    "suggestions": """SELECT item_id, reason, score, suggestion_id AS value_id
+        FROM _flag_states WHERE task_id = :task AND state = 'open' AND suggestion_id <> value_id""",
+    "undecided": """SELECT item_id, CAST(NULL AS varchar) AS reason,
+            coalesce(suspicion, 1 - confidence) AS score, value_id
+        FROM _labels LEFT JOIN _assessments USING (task_id, item_id)
+        WHERE task_id = :task AND NOT pinned AND value_id IS NOT NULL""",
+}
+
+
+@dataclass(frozen=True)
+class Progress:
+    decided: int
+    """Flagged items that a reviewer has settled."""
+    proved_right: int
+    """Those of them that got another label, or were removed."""
+    recent: list[bool]
+    """Whether each of the last few proved right, the newest first."""
+    wrong_in_task: float | None
+    """The sum of the suspicions of all unsettled labels, flagged or not."""
+
+
+class Waiting:
+    """The items of a pool, for the length of a session."""
+
+    def __init__(self, session: Session, task: Task, pool: Pool) -> None:
+        self._session, self._task = session, task
+        session.stage_query("_waiting", _POOLS[pool], task=task.id)
+        self._condition = "TRUE"
+        self._values: dict[str, Any] = {}
+
+    def by_reason(self) -> dict[str, int]:
+        sql = "SELECT reason, count(*) FROM _waiting WHERE reason IS NOT NULL GROUP BY reason"
+        return dict(sorted(map(tuple, self._session.rows(sql))))
+
+    def by_value(self) -> list[tuple[int, str, int]]:
+        """Each value's id, its label, and how many of the items kept so far have it."""
+        rows = self._session.rows(
+            f"""SELECT value_id, label, n FROM _values JOIN (
+                SELECT value_id, count(*) AS n FROM _waiting WHERE {self._condition} GROUP BY 1
+            ) AS counted USING (value_id) WHERE task_id = :task""",
+            task=self._task.id,
+            **self._values,
+        )
+        return [tuple(row) for row in rows]
+
+    def keep(self, column: Literal["reason", "value_id"], values: Sequence[str | int]) -> None:
+        self._condition += f" AND {column} IN :{column}"
+        self._values[column] = list(values)
+
+    def totals(self) -> tuple[int, float]:
+        """How many wait, and how many of those are expected to be wrong."""
+        sql = f"SELECT count(*), coalesce(sum(score), 0) FROM _waiting WHERE {self._condition}"
+        [(count, wrong)] = self._session.rows(sql, **self._values)
+        return count, wrong
+
+    def first(self, count: int) -> list[int]:
+        """The likeliest faults."""
+        rows = self._session.rows(
+            f"""SELECT item_id FROM _waiting WHERE {self._condition}
+            ORDER BY score DESC NULLS LAST, item_id LIMIT :count""",
+            count=count,
+            **self._values,
+        )
+        return [row.item_id for row in rows]
+
+    def bar(self, reviewer: str) -> tuple[int, int]:
+        """Set aside what is held, or was skipped by this reviewer.
+
+        Returns how many of the waiting items others hold, and how many this reviewer skipped.
+        """
+        self._session.stage_query(
+            "_barred",
+            """SELECT item_id, skipped, reviewer = :reviewer AS own FROM _claims
+            WHERE task_id = :task AND (NOT skipped OR reviewer = :reviewer)""",
+            task=self._task.id,
+            reviewer=reviewer,
+        )
+        [(held, skipped)] = self._session.rows(
+            f"""SELECT count(*) FILTER (WHERE NOT own), count(*) FILTER (WHERE skipped)
+            FROM _barred JOIN _waiting USING (item_id) WHERE {self._condition}""",
+            **self._values,
+        )
+        self._condition += " AND item_id NOT IN (SELECT item_id FROM _barred)"
+        return held, skipped
+
+
+def release(session: Session, task: Task, reviewer: str, *, skipped_too: bool = False) -> None:
+    """Let go of what a reviewer holds, and of every claim that has lapsed."""
+    session.execute(
+        """DELETE FROM _claims WHERE expires_at < :now
+        OR task_id = :task AND reviewer = :reviewer AND (NOT skipped OR :skipped_too)""",
+        now=now(),
+        task=task.id,
+        reviewer=reviewer,
+        skipped_too=skipped_too,
+    )
+
+
+def claim(
+    session: Session, task: Task, reviewer: str, item_ids: Sequence[int], *, skipped: bool = False
+) -> None:
+    """Keep items from other reviewers or, if skipped, from this one."""
+    session.append(
+        claims,
+        table(item_id=np.array(item_ids, np.int32)),
+        task_id=task.id,
+        reviewer=reviewer,
+        skipped=skipped,
+        expires_at=now() + (SKIPPED_FOR if skipped else HELD_FOR),
+    )
+
+
+def progress(session: Session, task: Task) -> Progress:
+    # Against the label that the reviewer found, since the votes' own may have changed since.
+    rows = session.rows(
+        """WITH changes AS (
+            SELECT item_id, first_value(old_label) OVER item AS found,
+                   last_value(new_label) OVER item AS left_as
+            FROM _label_history WHERE task_id = :task AND cause = 'decision'
+            WINDOW item AS (PARTITION BY item_id ORDER BY revision
+                            ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+        ), settled AS (
+            SELECT item_id, revision,
+                   item_id IN (SELECT item_id FROM changes WHERE found IS DISTINCT FROM left_as)
+                       AS changed
+            FROM _current_decisions
+            WHERE task_id = :task AND item_id IN (SELECT item_id FROM _flags WHERE task_id = :task)
+        )
+        SELECT changed, count(*) OVER () AS decided,
+               count(*) FILTER (WHERE changed) OVER () AS proved_right
+        FROM settled ORDER BY revision DESC, item_id LIMIT :recent""",
+        task=task.id,
+        recent=RECENT,
+    )
+    wrong_in_task = session.one(
+        """SELECT sum(suspicion) FROM _assessments a WHERE task_id = :task AND NOT EXISTS (
+            SELECT 1 FROM (
+                SELECT item_id FROM _current_decisions WHERE task_id = :task
+                UNION ALL SELECT item_id FROM _current_gold WHERE task_id = :task
+            ) AS settled WHERE settled.item_id = a.item_id
+        )""",
+        task=task.id,
+    )
+    decided, proved_right = (rows[0].decided, rows[0].proved_right) if rows else (0, 0)
+    return Progress(decided, proved_right, [row.changed for row in rows], wrong_in_task)

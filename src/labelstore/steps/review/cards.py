@@ -1,0 +1,73 @@
+"""Making items' cards."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib import import_module
+from typing import Any
+
+from labelstore.db import cards
+from labelstore.db.content import IMAGE, REFERENCE, TEXT
+from labelstore.db.session import Session
+from labelstore.db.tasks import Task
+from labelstore.steps.review.records import Answer, Card, Picture, Prediction, Voter
+
+
+def read(session: Session, task: Task, item_ids: Sequence[int]) -> list[Card]:
+    """In the order given, without their `evidence`."""
+    labels, decisions, votes, predictions, probabilities, content = (
+        rows(session, task, item_ids)
+        for rows in (
+            cards.labels,
+            cards.decisions,
+            cards.votes,
+            cards.predictions,
+            cards.probabilities,
+            cards.content,
+        )
+    )
+    return [
+        Card(
+            id=item_id,
+            version=len(decisions[item_id]),
+            answers=_answers(votes[item_id], task.settings.count_machine_votes),
+            prediction=next((Prediction(**row) for row in predictions[item_id]), None),
+            probabilities={row["label"]: row["probability"] for row in probabilities[item_id]},
+            **_content(content[item_id]),
+            **(row | {"suggestion": None} if row["suggestion"] == row["label"] else row),
+        )
+        for item_id in item_ids
+        for row in labels[item_id]
+    ]
+
+
+def laid_out(task: Task, plain: Sequence[Card], classes: list[str]) -> list[Card]:
+    """With their `evidence`. This computes, so it is for use outside a session."""
+    shape = import_module(f"{__package__}.{task.kind.shape}")
+    return [replace(card, evidence=shape.evidence(card, task.kind, classes)) for card in plain]
+
+
+def _answers(votes: list[dict[str, Any]], machines_count: bool) -> list[Answer]:
+    by_label = defaultdict(list)
+    for vote in votes:
+        by_label[vote["label"]].append(vote)
+    answers = [
+        Answer(
+            label,
+            given[0]["n_given"] - (0 if machines_count else given[0]["n_machine"]),
+            given[0]["n_given"],
+            [Voter(vote["annotator"], vote["agreement"], vote["machine"]) for vote in given],
+        )
+        for label, given in by_label.items()
+    ]
+    return sorted(answers, key=lambda answer: (-answer.votes, -answer.n_given, answer.label))
+
+
+def _content(rows: list[dict[str, Any]]) -> dict[str, Any]:
+    slots = {row["slot"]: row for row in rows}
+    text, reference = (slots[slot]["text"] if slot in slots else None for slot in (TEXT, REFERENCE))
+    if text and len(text) > cards.TEXT_SHOWN:
+        text = f"{text[: cards.TEXT_SHOWN]} … (cut short)"
+    image = slots.get(IMAGE)
+    picture = Picture(*(image[name] for name in Picture._fields)) if image else None
+    return {"text": text, "image_reference": reference, "picture": picture}

@@ -1,0 +1,103 @@
+"""A task at a glance, for the page and the report."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from labelstore.db import flags, listings, overview, review
+from labelstore.db.overview import Row
+from labelstore.db.review import Progress
+from labelstore.db.session import Session
+from labelstore.db.tasks import Task
+from labelstore.records import SPLITS
+from labelstore.steps.review import queue
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Since the aggregation before the last."""
+
+    since: datetime
+    summary_before: Row
+    summary_now: Row
+    n_labels: int
+    """Items whose label is another than it was then."""
+    by_cause: dict[str, int]
+    commonest: list[Row]
+    flag_events: dict[str, int]
+    """Of the last flag run."""
+
+
+@dataclass(frozen=True)
+class Overview:
+    quality: Row
+    """The task's row of `task_quality`."""
+    sources: dict[str, int]
+    """Items by where their label comes from, or `none`, or `removed`."""
+    splits: dict[str, int]
+    n_ties: int
+    agreement: list[int]
+    """Items in each tenth of agreement."""
+    classes: list[Row]
+    """Rows of `class_quality` with `n_items`, the largest first unless they have an order."""
+    open_flags: dict[str, int]
+    progress: Progress
+    main_model: str | None
+    metrics: list[Row]
+    changes: Changes | None
+
+
+def read(session: Session, task: Task) -> Overview:
+    counts = overview.label_counts(session, task)
+    splits, tenths = _items_by("split", counts), _items_by("tenth", counts)
+    return Overview(
+        quality=overview.quality(session, task),
+        sources=dict(_items_by("source", counts).most_common()),
+        splits={split: splits[split] for split in SPLITS},
+        n_ties=_items_by("is_tie", counts)[True],
+        agreement=[tenths[tenth] for tenth in range(10)],
+        classes=_classes(session, task) if task.kind.has_classes else [],
+        open_flags={why: n for state, why, n in flags.counts(session, task) if state == "open"},
+        progress=review.progress(session, task),
+        main_model=overview.main_model(session, task),
+        metrics=overview.model_totals(session, task),
+        changes=_changes(session, task),
+    )
+
+
+def _items_by(column: str, counts: list[Row]) -> Counter[Any]:
+    totals: Counter[Any] = Counter()
+    for row in counts:
+        totals[row[column]] += row["n_items"]
+    return totals
+
+
+def _classes(session: Session, task: Task) -> list[Row]:
+    n_items: Counter[str] = Counter()
+    for row in overview.value_counts(session, task):
+        n_items.update(dict.fromkeys(task.kind.classes_in([row["label"]]), row["n_items"]))
+    rows = {row["class"]: row for row in listings.classes(session, task).to_pylist()}
+    order = queue.class_names(session, task)
+    if not task.kind.ordered:
+        order.sort(key=lambda name: -n_items[name])
+    return [rows[name] | {"n_items": n_items[name]} for name in order]
+
+
+def _changes(session: Session, task: Task) -> Changes | None:
+    aggregations = overview.last_runs(session, task, "aggregate")
+    if len(aggregations) < 2:
+        return None
+    now, before = aggregations
+    commonest = overview.commonest_changes(session, task, before["labels_revision"])
+    flaggings = overview.last_runs(session, task, "flag")
+    return Changes(
+        since=before["finished_at"],
+        summary_before=json.loads(before["summary"]),
+        summary_now=json.loads(now["summary"]),
+        n_labels=commonest[0]["n_changed"] if commonest else 0,
+        by_cause=overview.changes_by_cause(session, task, before["labels_revision"]),
+        commonest=commonest,
+        flag_events=flags.events_of(session, flaggings[0]["run_id"]) if flaggings else {},
+    )

@@ -1,0 +1,116 @@
+"""Handing out items, and taking decisions on them. Each takes one session and never publishes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from labelstore.db import cards as card_rows
+from labelstore.db import classes, names, review, tasks
+from labelstore.db.session import Session
+from labelstore.db.tasks import Task
+from labelstore.errors import InputError
+from labelstore.steps import curate
+from labelstore.steps.review import cards
+from labelstore.steps.review.records import Card, Choice, Hand, Wanted
+from labelstore.steps.workspace import Workspace, only
+
+
+def hand_out(workspace: Workspace, name: str | None, wanted: Wanted) -> Hand:
+    """The likeliest faults that nobody else holds, which are then this reviewer's for a while."""
+    with workspace.db.write() as session:
+        task, reviewer = _task(workspace, session, name), wanted.reviewer
+        waiting = review.Waiting(session, task, wanted.pool)
+        reasons = waiting.by_reason()
+        if wanted.reason:
+            waiting.keep("reason", [wanted.reason])
+        by_class = _keep_class(waiting, task, wanted.in_class) if task.kind.has_classes else {}
+        totals, progress = waiting.totals(), review.progress(session, task)
+
+        review.release(session, task, reviewer, skipped_too=wanted.forget_skips)
+        review.claim(session, task, reviewer, wanted.skipped, skipped=True)
+        review.claim(session, task, reviewer, wanted.holding)
+        held_by_others, skipped = waiting.bar(reviewer)
+        item_ids = waiting.first(wanted.count)
+        review.claim(session, task, reviewer, item_ids)
+
+        plain, listed = cards.read(session, task, item_ids), class_names(session, task)
+    dealt = cards.laid_out(task, plain, listed)
+    return Hand(
+        task.kind.shape, dealt, *totals, held_by_others, skipped, reasons, by_class, progress
+    )
+
+
+def hand_back(workspace: Workspace, name: str | None, reviewer: str) -> None:
+    with workspace.db.write() as session:
+        review.release(session, _task(workspace, session, name), reviewer)
+
+
+def card_of(workspace: Workspace, name: str | None, item: str) -> Card:
+    """Any item's card, whoever holds it."""
+    with workspace.db.read() as session:
+        task = _task(workspace, session, name)
+        plain = cards.read(session, task, [names.item_id(session, task, item)])
+        listed = class_names(session, task)
+    return cards.laid_out(task, plain, listed)[0]
+
+
+def settle(
+    workspace: Workspace, name: str | None, reviewer: str, choices: Sequence[Choice]
+) -> dict[int, str]:
+    """Commit the choices on cards that are still current. Returns why each of the others was not.
+
+    A choice that was saved already is not saved twice, so a reviewer's page may safely send again.
+    """
+    verdicts, refusals = [], {}
+    with workspace.db.write() as session:
+        task, item_ids = _task(workspace, session, name), [choice.id for choice in choices]
+        standing = card_rows.standing(session, task, item_ids)
+        decisions = card_rows.decisions(session, task, item_ids)
+        for choice in choices:
+            if not standing[choice.id]:
+                raise InputError(f"Task {task.name!r} no longer has this item. Reload the page.")
+            now, since = standing[choice.id][0], decisions[choice.id][choice.version :]
+            if not since:
+                keeps = choice.action == "label" and choice.label and choice.label == now["label"]
+                action = "accept" if keeps else choice.action
+                verdicts.append(curate.Verdict(now["item"], action, choice.label, reviewer))
+            elif not _is_saved(choice, reviewer, now, since):
+                who = since[-1]["reviewer"] or "Someone"
+                refusals[choice.id] = f"{who} decided on {now['item']} meanwhile, and that stands."
+        if verdicts:
+            curate.decide(session, task, verdicts)
+    return refusals
+
+
+def class_names(session: Session, task: Task) -> list[str]:
+    return [entry.name for entry in classes.read(session, task).active(by_rank=True)]
+
+
+def _is_saved(
+    choice: Choice, reviewer: str, now: dict[str, Any], since: list[dict[str, Any]]
+) -> bool:
+    """Whether the item's one later decision is this very choice."""
+    if [decision["reviewer"] for decision in since] != [reviewer]:
+        return False
+    if choice.action == "label":
+        return bool(now["label"] == choice.label and since[0]["action"] != "undo")
+    return bool(since[0]["action"] == choice.action)
+
+
+def _keep_class(waiting: review.Waiting, task: Task, wanted: str | None) -> dict[str, int]:
+    """Narrow the queue to labels that name a class. Returns every class's count from before."""
+    counts: Counter[str] = Counter()
+    value_ids = []
+    for value_id, label, count in waiting.by_value():
+        named = task.kind.classes_in([label])
+        counts.update(dict.fromkeys(named, count))
+        if wanted in named:
+            value_ids.append(value_id)
+    if wanted:
+        waiting.keep("value_id", value_ids)
+    return dict(sorted(counts.items()))
+
+
+def _task(workspace: Workspace, session: Session, name: str | None) -> Task:
+    """Within the caller's session, as another would cost as much as the decision itself."""
+    return only(tasks.listed(session, workspace.settings), name)

@@ -1,0 +1,182 @@
+// One reviewer's pass through the queue: the cards in hand, and the steps that can be undone.
+
+import * as filters from "./filters.js";
+import * as outbox from "./outbox.js";
+import { byId, element, number, onAct, reviewer } from "./page.js";
+import * as progress from "./progress.js";
+import { post, store, task } from "./server.js";
+
+const RENEW_EVERY = 3 * 60 * 1000;
+const STEPS_KEPT_ON_RELOAD = 10;
+
+export class Sitting {
+  /** Those on show, then those loaded ahead. */
+  cards = [];
+  /** Held back from this reviewer's hand, but not decided. */
+  aside = [];
+  #skipped = [];
+  #past;
+  #work = Promise.resolve();
+  #undoing = 0;
+  #refilling = false;
+  #exhausted = false;
+  #failure = "";
+
+  /** `draw` shows the first `shown` cards. The hand is filled to `size` when half is gone. */
+  constructor({ view, shown, size, draw }) {
+    Object.assign(this, { view, shown, size, draw });
+    this.storageKey = JSON.stringify(["past", store, task, reviewer, view]);
+    this.#past = JSON.parse(sessionStorage.getItem(this.storageKey)) ?? [];
+    filters.onChange(() => this.restart());
+    onAct({ undo: () => this.undo(), unskip: () => this.restart({ forget_skips: true }) });
+    setInterval(() => document.hidden || this.#refill(), RENEW_EVERY);
+    addEventListener("pagehide", () => this.#leave());
+    addEventListener("pageshow", (event) => event.persisted && this.restart());
+  }
+
+  get isReady() {
+    return this.cards.length > 0 && !this.#undoing && !outbox.isStuck();
+  }
+
+  /** Resolves to what was dealt. */
+  restart(options) {
+    return this.#inTurn(() => {
+      this.cards = [];
+      this.#exhausted = false;
+      this.#show();
+      return this.#deal(options);
+    });
+  }
+
+  /** `choices` has an action, and perhaps a label, for each of the cards. */
+  async decide(cards, choices) {
+    const step = { cards, changed: cards.map((card, i) => choices[i].label !== card.label) };
+    this.#past.push(step);
+    const saving = this.#send(cards, choices);
+    this.#take(cards);
+    const { unsaved, stillOpen } = await saving;
+    const isSaved = (_, i) => !unsaved.includes(cards[i].id);
+    Object.assign(step, { cards: cards.filter(isSaved), changed: step.changed.filter(isSaved) });
+    step.cards.forEach((card, i) => progress.count(card, step.changed[i], 1));
+    if (stillOpen) this.#putBack(cards);
+  }
+
+  skip(card) {
+    this.#past.push({ cards: [card] });
+    this.#skipped.push(card.id);
+    this.#take([card]);
+  }
+
+  setAside(cards) {
+    this.aside.push(...cards);
+    this.#take(cards);
+  }
+
+  /** Takes no decisions meanwhile, as they would be meant for the card that is coming back. */
+  undo() {
+    if (outbox.isStuck()) return;
+    this.#undoing += 1;
+    this.#inTurn(async () => {
+      await outbox.drained();
+      this.#past = this.#past.filter((step) => step.cards.length);
+      const step = this.#past.pop();
+      if (step) await this.#reverse(step);
+      else byId("saving").textContent = "Nothing to undo.";
+    }).finally(() => (this.#undoing -= 1));
+  }
+
+  async #reverse({ cards, changed }) {
+    if (!changed) {
+      this.#skipped = this.#skipped.filter((id) => id !== cards[0].id);
+      return this.#putBack(cards);
+    }
+    const { unsaved } = await this.#send(cards, cards.map(() => ({ action: "undo" })));
+    const isSaved = (card) => !unsaved.includes(card.id);
+    cards.forEach((card, i) => isSaved(card) && progress.count(card, changed[i], -1));
+    this.#putBack(cards.filter(isSaved));
+  }
+
+  async #send(cards, choices) {
+    const sent = cards.map(({ id, version }, i) => ({ id, version, ...choices[i] }));
+    const outcome = await outbox.send(cards, sent);
+    for (const card of cards) if (!outcome.unsaved.includes(card.id)) card.version += 1;
+    return outcome;
+  }
+
+  #take(cards) {
+    this.cards = this.cards.filter((card) => !cards.includes(card));
+    this.#show();
+    const isLow = this.cards.length <= this.size / 2 && !this.#exhausted;
+    if (isLow || !this.cards.length) this.#refill();
+  }
+
+  #putBack(cards) {
+    const others = this.cards.filter((card) => !cards.some(({ id }) => id === card.id));
+    for (const card of cards) card.node ??= element(card.html);
+    this.cards = [...cards, ...others];
+    this.#show();
+  }
+
+  #refill() {
+    if (this.#refilling) return;
+    this.#refilling = true;
+    this.#inTurn(() => this.#deal()).finally(() => {
+      this.#refilling = false;
+      if (!this.cards.length && !this.#exhausted && !this.#failure) this.#refill();
+    });
+  }
+
+  async #deal(options) {
+    // An item must not go back to the queue while the decision on it is still under way.
+    for (let last; last !== outbox.drained(); ) await (last = outbox.drained());
+    const holding = [...this.cards, ...this.aside].map((card) => card.id);
+    const count = Math.max(this.size - this.cards.length, 0);
+    const skipped = this.#skipped.splice(0);
+    const request = { reviewer, view: this.view, count, holding, skipped, ...filters.chosen() };
+    try {
+      const dealt = await post("hand", { ...request, ...options });
+      for (const card of dealt.cards) card.node = element(card.html);
+      this.cards.push(...dealt.cards);
+      this.#exhausted = dealt.cards.length < (options?.count ?? count);
+      this.#failure = "";
+      this.#report(dealt);
+      return dealt;
+    } catch (failure) {
+      this.#skipped.push(...skipped);
+      this.#failure = failure.message;
+      if (!failure.lasting) setTimeout(() => this.#refill(), 3000);
+    } finally {
+      this.#show();
+    }
+  }
+
+  #report(dealt) {
+    progress.reset(dealt);
+    filters.offer(dealt);
+    const { held_by_others: held, skipped } = dealt;
+    byId("others-hold").textContent = held ? `Other reviewers hold ${number(held)} more.` : "";
+    byId("unskip").textContent = `Go through the ${number(skipped)} that you skipped`;
+    byId("unskip").hidden = !skipped;
+  }
+
+  #show() {
+    const isFinished = !this.cards.length && this.#exhausted && !this.#failure;
+    byId("finished").hidden = !isFinished;
+    byId("stage").hidden = isFinished;
+    if (this.cards.length) this.draw(this.cards.slice(0, this.shown));
+    else byId("stage").replaceChildren(this.#failure || "Loading…");
+  }
+
+  #inTurn(work) {
+    const result = this.#work.then(work);
+    this.#work = result.catch(reportError);
+    return result;
+  }
+
+  #leave() {
+    const withoutNodes = (key, value) => (key === "node" ? undefined : value);
+    const kept = this.#past.slice(-STEPS_KEPT_ON_RELOAD);
+    sessionStorage.setItem(this.storageKey, JSON.stringify(kept, withoutNodes));
+    post("hand-back", { reviewer }, { keepalive: true }).catch(() => {}); // claims also lapse
+  }
+}

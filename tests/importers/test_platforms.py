@@ -20,7 +20,11 @@ def test_label_studio_sorts_out_cancelled_reference_and_model_answers(tmp_path):
     path = write(tmp_path, [task(1, *annotations, predictions=[prediction]), task(2)], "x.json")
     reading, (kept, cancelled, unseen) = read(path)
     assert (kept["annotator"], kept["gold"], kept["text"]) == ("5", "cat", "Text 1")
-    assert (cancelled["rejected"], unseen["item"], unseen["answered"]) == ("cancelled", "2", False)
+    assert (cancelled["rejected"], unseen["item"], unseen["rejected"]) == (
+        "cancelled",
+        "2",
+        "unanswered",
+    )
     assert any("--suggestions" in note and note.endswith(": 1.") for note in reading.notes)
     machine = [row for row in read(path, suggestions=True)[1] if row["machine"]]
     assert [(row["annotator"], row["label"]) for row in machine] == [("v1", "fox")]

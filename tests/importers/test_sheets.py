@@ -19,12 +19,8 @@ def test_annotators_are_told_from_gold_content_and_statistics(tmp_path):
     )
     assert votes(path)[:3] == [("a", "Ana", "x"), ("a", "Ben", "y"), ("b", "Ben", "y")]
     reading, rows = read(path)
-    assert [rows[-1][name] for name in ("item", "gold", "text", "answered")] == [
-        "c",
-        "x",
-        "A bus",
-        False,
-    ]
+    last = [rows[-1][name] for name in ("item", "gold", "text", "rejected")]
+    assert last == ["c", "x", "A bus", "unanswered"]
     assert "Columns left out: 'topic', 'Majority vote', 'n_agree'." in reading.notes
     assert votes(path, annotators="b*") == [("a", "Ben", "y"), ("b", "Ben", "y"), ("d", "Ben", "x")]
 

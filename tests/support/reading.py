@@ -24,7 +24,8 @@ def write(folder, content, name="votes.csv"):
 
 def read(source, remembered=None, **options):
     """The reading, and its rows as dictionaries."""
-    reading = importers.read(source, importers.ReadOptions(**options), remembered or {})
+    memory = importers.remember({}, remembered) if remembered else {}
+    reading = importers.read(source, importers.ReadOptions(**options), memory)
     return reading, [row for batch in reading.batches for row in batch.to_pylist()]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -30,7 +31,11 @@ class ImportingVerbs(Verbs):
         from labelstore.importers import ReadOptions
         from labelstore.steps import ingest
 
-        declared = classes.split(",") if isinstance(classes, str) else classes
+        declared = (
+            next(csv.reader([classes], skipinitialspace=True), [])
+            if isinstance(classes, str)
+            else classes
+        )
         names = None if declared is None else [str(name) for name in declared]
         options = ingest.ImportOptions(
             ReadOptions(**reading), task, names, source, rows, case, dry_run

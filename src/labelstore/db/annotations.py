@@ -1,5 +1,7 @@
 """Appending annotations: which rows are old, and which of those stored do not count."""
 
+from collections import Counter
+
 import numpy as np
 import pyarrow as pa
 
@@ -22,6 +24,48 @@ _OPTIONAL = {"made_at": "timestamp", "platform_id": "varchar", "rejected": "varc
 
 def any_stored(session: Session, task: Task) -> bool:
     return bool(session.rows("SELECT 1 FROM _batches WHERE task_id = :task LIMIT 1", task=task.id))
+
+
+def any_undone(session: Session, task: Task) -> bool:
+    sql = "SELECT 1 FROM _batches WHERE task_id = :task AND undone_in IS NOT NULL LIMIT 1"
+    return bool(session.rows(sql, task=task.id))
+
+
+def was_gold(session: Session, task: Task, item_ids: Codes, value_ids: Codes) -> Mask:
+    """Which of these answers a batch that stands has given as gold, even if a later one differs."""
+    gold = session.arrow(
+        """SELECT CAST(item_id AS bigint) << 32 | value_id AS pair
+        FROM _gold JOIN _batches USING (task_id, batch_id)
+        WHERE task_id = :task AND undone_in IS NULL""",
+        task=task.id,
+    )
+    return np.isin(item_ids.astype(np.int64) << 32 | value_ids, to_numpy(gold["pair"]))
+
+
+def other_content(
+    session: Session, task: Task, slot: str, item_ids: Codes, values: pa.Array
+) -> tuple[int, int, str | None]:
+    """Of items that an earlier import described: how many, how many differently, and one of those.
+
+    A link counts without its query, in which a signature may change with every export.
+    """
+    session.stage("_described", table(item_id=item_ids, value=values))
+    [(shared, differing, example)] = session.rows(
+        """SELECT count(DISTINCT item_id), count(DISTINCT item_id) FILTER (WHERE differs),
+               min(name) FILTER (WHERE differs)
+        FROM (
+            SELECT item_id, i.name,
+                   trim(regexp_replace(a.text, :signature, '')) <>
+                   trim(regexp_replace(d.value, :signature, '')) AS differs
+            FROM _attachments a JOIN _items i USING (task_id, item_id)
+            JOIN _described d USING (item_id)
+            WHERE task_id = :task AND slot = :slot AND NOT attached
+        ) AS compared""",
+        task=task.id,
+        slot=slot,
+        signature="[?][^ ]*(Signature|sig|token)=.*",
+    )
+    return shared, differing, example
 
 
 def identical_batch(session: Session, task: Task, digest: str) -> int | None:
@@ -115,7 +159,8 @@ def settle(session: Session, task: Task, item_ids: Codes) -> None:
             JOIN _batches b ON b.batch_id = a.batch_id
         ), records AS (
             SELECT *,
-                CASE WHEN count(made_at) OVER record = count(*) OVER record THEN made_at END AS edit,
+                CASE WHEN count(made_at) OVER record = count(*) OVER record
+                     THEN made_at END AS edit,
                 max(CASE WHEN rejected IS NOT NULL THEN batch_id END) OVER copies AS rejected_in
             FROM stored
             WINDOW record AS (PARTITION BY item_id, undone, annotator_id, machine, platform_id),
@@ -127,7 +172,8 @@ def settle(session: Session, task: Task, item_ids: Codes) -> None:
                 WHEN rejected IS NOT NULL THEN rejected
                 WHEN value_id IS NULL THEN 'blank'
                 WHEN platform_id IS NULL THEN CASE
-                    WHEN rejected_in > batch_id AND (annotator_id IS NOT NULL OR made_at IS NOT NULL)
+                    WHEN rejected_in > batch_id
+                        AND (annotator_id IS NOT NULL OR made_at IS NOT NULL)
                     THEN 'retracted' END
                 WHEN first_value(rejected) OVER versions IS NOT NULL THEN 'retracted'
                 WHEN row_number() OVER versions > 1 THEN 'replaced'
@@ -155,10 +201,10 @@ def settle(session: Session, task: Task, item_ids: Codes) -> None:
     )
 
 
-def exclusions(session: Session, task: Task) -> dict[str, int]:
+def exclusions(session: Session, task: Task) -> Counter[str]:
     """How many of the task's annotations do not count, by reason."""
     sql = "SELECT reason, count(*) AS n FROM _exclusions WHERE task_id = :task GROUP BY reason"
-    return dict(sorted((row.reason, row.n) for row in session.rows(sql, task=task.id)))
+    return Counter(dict(sorted((row.reason, row.n) for row in session.rows(sql, task=task.id))))
 
 
 def task_of_batch(session: Session, batch: int) -> str:
@@ -197,10 +243,17 @@ def undo(session: Session, task: Task, batch: int) -> int:
         )""",
         task=task.id,
     )
+    # The right file may give these ids to other items.
+    session.execute(
+        """DELETE FROM _attachments WHERE task_id = :task
+        AND item_id IN (SELECT item_id FROM _items WHERE task_id = :task AND retired)""",
+        task=task.id,
+    )
     return revision
 
 
 def leaning_on(session: Session, task: Task, batch: int) -> list[str]:
     """The later files that had rows skipped as old, which may have been this batch's."""
-    sql = "SELECT file FROM batches WHERE task = :task AND batch > :batch AND n_old > 0 AND NOT undone"
+    sql = """SELECT file FROM batches
+        WHERE task = :task AND batch > :batch AND n_old > 0 AND NOT undone"""
     return [row.file for row in session.rows(f"{sql} ORDER BY batch", task=task.name, batch=batch)]

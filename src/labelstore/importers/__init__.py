@@ -16,18 +16,31 @@ from labelstore.importers.platforms.export import Export
 from labelstore.importers.reading import Reading, ReadOptions
 from labelstore.importers.tables import ROW, Table, read_table
 
-__all__ = ["FORMATS", "ROW", "ReadOptions", "Reading", "Table", "read", "read_table"]
+__all__ = [
+    "FORMATS",
+    "ROW",
+    "Memory",
+    "ReadOptions",
+    "Reading",
+    "Table",
+    "read",
+    "read_table",
+    "remember",
+]
 
 FORMATS = ("long", "wide", "counts", *dict.fromkeys(platform.name for platform in PLATFORMS))
 # These are told from the bytes, so naming one says only that the file is no platform's export.
 _CONTAINERS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")
+_PLAIN = "table"
+
+Memory = Mapping[str, Mapping[str, str]]
 
 
-def read(source: Any, options: ReadOptions, remembered: Mapping[str, str]) -> Reading:
+def read(source: Any, options: ReadOptions, memory: Memory) -> Reading:
     """The annotations in a path, a pandas frame or an Arrow table.
 
-    `remembered` is the mapping of the task's last import. It is used where it fits this file, and
-    `options` win over it. The format "gold" is a long table of known answers.
+    `memory` is what `remember` made of the task's earlier imports. It is used where it fits this
+    file, and `options` win over it. The format "gold" is a long table of known answers.
     """
     format = key(options.format or "")
     if format and format not in map(key, (*FORMATS, *_CONTAINERS, "gold")):
@@ -35,11 +48,9 @@ def read(source: Any, options: ReadOptions, remembered: Mapping[str, str]) -> Re
             f"{shown(options.format or '')} is not a format. --format takes {', '.join(FORMATS)}."
         )
     table = read_table(source, options.encoding, options.skip_bad, options.sheet)
+    remembered = memory.get(_PLAIN, {})
     if platform := _platform(table, format, remembered):
-        fitting = remembered if remembered.get("format") == platform.name else {}
-        return Export(platform(table, options, fitting)).read()
-    if any(platform.name == remembered.get("format") for platform in PLATFORMS):
-        remembered = {}
+        return Export(platform(table, options, memory.get(platform.name, {}))).read()
     layout = Layout(table, options, remembered)
     if format in ("", *_CONTAINERS):
         format = layout.guess()
@@ -48,6 +59,12 @@ def read(source: Any, options: ReadOptions, remembered: Mapping[str, str]) -> Re
     if format == "counts":
         return counts.read(layout, options, remembered)
     return long.read(table, options, remembered)
+
+
+def remember(memory: Memory, mapping: Mapping[str, str]) -> Memory:
+    """A task keeps its last mapping for each platform, and one for all plain tables."""
+    is_platform = any(platform.name == mapping["format"] for platform in PLATFORMS)
+    return {**memory, mapping["format"] if is_platform else _PLAIN: dict(mapping)}
 
 
 def _platform(table: Table, format: str, remembered: Mapping[str, str]) -> type[Platform] | None:

@@ -10,7 +10,7 @@ from labelstore import arrays
 from labelstore.errors import InputError
 from labelstore.importers import cells, times
 from labelstore.importers.names import shown
-from labelstore.importers.reading import NONE, Reading, ReadOptions
+from labelstore.importers.reading import NONE, UNANSWERED, Reading, ReadOptions
 from labelstore.importers.tables import Table
 
 MAX_FIELD = 10_000
@@ -64,9 +64,9 @@ def unanswered(votes: pa.Table, items: pa.Table, has_no_votes: cells.Mask) -> pa
     """The votes, followed by a row for each item without any, so that the item is kept."""
     if not has_no_votes.any():
         return votes
-    both = [votes, items.filter(arrays.to_arrow(has_no_votes))]
-    rows = pa.concat_tables(both, promote_options="default")
-    return rows.append_column("answered", arrays.to_arrow(np.arange(len(rows)) < len(votes)))
+    alone = items.filter(arrays.to_arrow(has_no_votes))
+    alone = alone.append_column("rejected", cells.repeated(UNANSWERED, len(alone)))
+    return pa.concat_tables([votes, alone], promote_options="default")
 
 
 def _checked(
@@ -75,13 +75,13 @@ def _checked(
     for batch in batches:
         batch = batch.select([name for name in batch.column_names if mapping.get(name) != NONE])
         for name in batch.column_names:
-            if name not in ("row", "uncertain", "machine", "answered"):
+            if name not in ("row", "uncertain", "machine"):
                 batch = _within_limits(table, batch, name)
         blank = cells.is_blank(batch["item"])
         batch = table.without(batch, blank, "the item is blank. Fill it in.")
         for name in {"label", "gold"}.intersection(batch.column_names):
             if kind == "multilabel":
-                batch = _put(batch, name, _sets(batch[name], mapping.get("delimiter")))
+                batch = _sets(batch, name, mapping.get("delimiter"))
             elif cells.is_list(batch[name]):
                 batch = _single(table, batch, name)
         if "time" in batch.column_names and not pa.types.is_timestamp(batch["time"].type):
@@ -123,12 +123,16 @@ def _within_limits(table: Table, batch: pa.Table, name: str) -> pa.Table:
     )
 
 
-def _sets(column: pa.ChunkedArray, delimiter: str | None) -> pa.Array:
-    """Lists, unless every cell is plain: then each row may be one tick of a larger set."""
-    labels = arrays.whole(column)
-    if cells.is_list(labels) or delimiter or cells.holds_byte(labels, b"["):
-        return cells.as_sets(labels, delimiter)
-    return labels
+def _sets(batch: pa.Table, name: str, delimiter: str | None) -> pa.Table:
+    """Lists, unless every cell is plain. Without a delimiter, a plain cell is one tick."""
+    labels = arrays.whole(batch[name])
+    if cells.is_list(labels) or not (delimiter or cells.holds_byte(labels, b"[")):
+        return batch
+    if name == "label" and not delimiter:
+        coded = labels.dictionary_encode()
+        is_plain = [cells.array_in(cell) is None for cell in coded.dictionary.to_pylist()]
+        batch = _put(batch, "tick", arrays.to_arrow(np.array(is_plain, bool)).take(coded.indices))
+    return _put(batch, name, cells.as_sets(labels, delimiter))
 
 
 def _single(table: Table, batch: pa.Table, name: str) -> pa.Table:

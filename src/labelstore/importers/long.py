@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from labelstore import arrays
 from labelstore.importers import cells
-from labelstore.importers.batches import reading, settings
+from labelstore.importers.batches import FILE_NAME, reading, settings
 from labelstore.importers.counts import expanded, vote_counts
 from labelstore.importers.names import key, listed, role_of, shown
 from labelstore.importers.reading import Reading, ReadOptions
@@ -18,6 +18,9 @@ _SAID = ("item", "annotator", "label", "time", "gold")
 
 def read(table: Table, options: ReadOptions, remembered: Mapping[str, str]) -> Reading:
     said = settings(options, remembered)
+    inherits_file_name = said.get("annotator") == FILE_NAME and not options.annotator_from_file
+    if inherits_file_name and table.find("annotator"):
+        del said["annotator"]
     columns = _columns(table, options, remembered, without=said.keys())
     mapping = {"format": table.format, **columns, **said}
     if not mapping.keys() & {"annotator", "count"} and options.format != "gold":

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 NONE = "none"
+UNANSWERED = "unanswered"
+"""In `rejected`: the row only says that its item exists."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,8 @@ class Reading:
 
     Every batch has `row` (never falling), `item` and `label` (a string, or a list of strings for a
     set), and may have `annotator`, `time`, `platform_id`, `rejected`, `uncertain`, `machine`,
-    `gold`, `text`, `image` and `answered`. `notes` and `set_aside` are complete once `batches` is
-    exhausted.
+    `gold`, `text`, `image` and `tick` (among sets: a lone label that may belong with others of its
+    submission). `notes` and `set_aside` are complete once `batches` is exhausted.
     """
 
     format: str

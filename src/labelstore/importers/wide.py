@@ -19,7 +19,7 @@ def read(layout: Layout, options: ReadOptions, remembered: Mapping[str, str]) ->
     slots = {} if patterns else layout.slots
     columns = list(slots) or layout.annotators(patterns)
     mapping = layout.mapping("wide", [*columns, *slots.values()])
-    mapping |= settings(options, remembered)
+    mapping |= {k: v for k, v in settings(options, remembered).items() if k != "annotator"}
     if patterns:
         mapping["annotators"] = patterns
     elif slots:

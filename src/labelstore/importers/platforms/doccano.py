@@ -13,6 +13,7 @@ from labelstore.importers.platforms.platform import (
     decoded,
     has_columns,
 )
+from labelstore.importers.reading import UNANSWERED
 from labelstore.importers.tables.table import Record, Table
 
 _LABELS = ("label", "labels", "cats", "entities")
@@ -58,7 +59,7 @@ class Doccano(Platform):
         for user, annotations in by_user.items():
             yield Submission(record["id"], user, {"label": _old_answer(annotations)}, record)
         if not by_user:
-            yield Submission(record["id"], None, {}, record, answered=False)
+            yield Submission(record["id"], None, {}, record, rejected=UNANSWERED)
 
 
 def _answer(value: object) -> Answer:

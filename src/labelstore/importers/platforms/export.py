@@ -122,10 +122,11 @@ class Export:
             self._table.note(f"{what}: {count:,}.")
 
     def _rows(self) -> Iterator[tuple[Any, ...]]:
-        """(row, label, gold, machine, answered, *_TEXTS) for each annotation."""
+        """(row, label, gold, machine, *_TEXTS) for each annotation."""
         question, mapping = self._chosen[0], self._mapping
         id_field = mapping["item"] if mapping["item"] != self._platform.item else None
         text_field, image_field = mapping.get("text"), mapping.get("image")
+        previous = None
         for row, one in self._submissions():
             answers, fields = one.answers, one.fields
             if (len(answers) > 1 or question not in answers) and not self._is_asked(row, one):
@@ -135,6 +136,9 @@ class Export:
                 item = _UPLOAD_PREFIX.sub("", cells.typed(fields.get(id_field)) or "")
             answer, gold = answers.get(question), one.gold.get(question)
             text, image = fields.get(text_field), fields.get(image_field)  # type: ignore[arg-type]
+            if item == previous:  # a page of text need not be carried once for each annotator
+                text = image = None
+            previous = item
             if self._pattern:
                 answer = Parts({n.split(".", 1)[-1]: answers.get(n) for n in self._chosen})
             parts: Iterable[tuple[Any, Answer, Answer]] = [(item, answer, gold)]
@@ -151,7 +155,7 @@ class Export:
                     )
                     continue
                 yield (
-                    *(row, answer, gold, one.machine, one.answered, item, one.annotator),
+                    *(row, answer, gold, one.machine, item, one.annotator),
                     *(one.time, one.id, one.rejected, text, image),
                 )
 
@@ -172,7 +176,7 @@ class Export:
         return False
 
     def _batch(self, rows: list[tuple[Any, ...]]) -> pa.Table:
-        row, label, gold, machine, answered, *texts = zip(*rows, strict=True)
+        row, label, gold, machine, *texts = zip(*rows, strict=True)
         columns = {"row": arrays.to_arrow(np.array(row, np.int64)), "label": self._labels(label)}
         for name, values in zip(_TEXTS, texts, strict=True):
             if name == "item" or values.count(None) < len(values):
@@ -181,8 +185,6 @@ class Export:
             columns["gold"] = self._labels([self._one_gold(answer) for answer in gold])
         if any(machine):
             columns["machine"] = arrays.to_arrow(np.array(machine))
-        if not all(answered):
-            columns["answered"] = arrays.to_arrow(np.array(answered))
         return arrays.table(**columns)
 
     def _labels(self, answers: Any) -> pa.Array:

@@ -18,6 +18,7 @@ from labelstore.importers.platforms.platform import (
     decoded,
     has_columns,
 )
+from labelstore.importers.reading import UNANSWERED
 from labelstore.importers.tables.table import Record, Table
 
 _REGION_KEYS = frozenset(["start", "x", "points", "rle", "sequence"])
@@ -57,7 +58,7 @@ class LabelStudio(Platform):
                 self.tally[_GROUND_TRUTH] += 1
             yield one
         if not annotations:
-            yield Submission(item, None, {}, data, answered=False)
+            yield Submission(item, None, {}, data, rejected=UNANSWERED)
         for prediction in record.get("predictions") or ():
             if isinstance(prediction, dict):  # otherwise only its id was exported
                 model = prediction.get("model_version") or "model"
@@ -146,7 +147,7 @@ class LabelStudioFlat(Platform):
     def submissions(self, record: Record) -> Iterator[Submission]:
         fields = {name: value for name, value in record.items() if name not in self.columns}
         if record.get("annotation_id") in (None, ""):
-            yield Submission(record["id"], None, {}, fields, answered=False)
+            yield Submission(record["id"], None, {}, fields, rejected=UNANSWERED)
             return
         values = {name: value for name, value in fields.items() if name not in self._data}
         if self._is_csv:

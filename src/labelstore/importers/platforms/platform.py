@@ -52,8 +52,6 @@ class Submission:
     rejected: str | None = None
     machine: bool = False
     gold: Mapping[str, Answer] = field(default_factory=dict)
-    answered: bool = True
-    """False for an item that nobody has annotated."""
 
 
 class Platform(ABC):

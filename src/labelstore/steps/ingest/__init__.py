@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from labelstore import kinds
+from labelstore import importers, kinds
 from labelstore.db import classes, events, tasks
 from labelstore.db.events import Event
 from labelstore.db.session import Session
@@ -17,9 +17,10 @@ from labelstore.importers import ReadOptions
 from labelstore.kernels.coding import tidy
 from labelstore.kinds import Kind
 from labelstore.kinds.class_list import ClassList
-from labelstore.steps.ingest import appending, rows
+from labelstore.steps.ingest import appending, files, rows
 from labelstore.steps.ingest.appending import Imported
-from labelstore.steps.ingest.rows import Encoded, File
+from labelstore.steps.ingest.files import File
+from labelstore.steps.ingest.rows import Encoded
 from labelstore.steps.workspace import Workspace, check_settings, only
 
 __all__ = ["ImportOptions", "Imported", "add"]
@@ -68,11 +69,11 @@ def add(workspace: Workspace, sources: Sequence[Any], options: ImportOptions) ->
     if workspace.exists() or options.is_gold:
         with workspace.db.read() as session:
             state = _state(workspace, session, options)
-    files = _read(sources, state, options)
+    read = _read(sources, state, options)
     if not options.dry_run or workspace.exists():
-        return _store(workspace, files, state, options)
+        return _store(workspace, read, state, options)
     with TemporaryDirectory() as scratch:
-        return _store(Workspace(Path(scratch), url=""), files, state, options)
+        return _store(Workspace(Path(scratch), url=""), read, state, options)
 
 
 def _state(workspace: Workspace, session: Session, options: ImportOptions) -> _State:
@@ -85,14 +86,17 @@ def _state(workspace: Workspace, session: Session, options: ImportOptions) -> _S
 
 
 def _read(sources: Sequence[Any], state: _State, options: ImportOptions) -> list[File]:
-    mapping = {} if options.is_gold else state.memory.get("mapping", {})
+    memory = {} if options.is_gold else state.memory.get("mappings", {})
     kind = _kind(state, options, None)
-    files: list[File] = []
+    if kind is None and len(sources) > 1:  # whichever file shows the kind speaks for all
+        implied = (importers.read(source, options.read, memory).kind for source in sources)
+        kind = _kind(state, options, next(filter(None, implied), None))
+    read_options = replace(options.read, kind=kind and kind.name)
+    read = []
     for source in sources:
-        read_options = replace(options.read, kind=kind and kind.name)
-        files.append(rows.read(source, read_options, mapping, options.source == "machine"))
-        mapping = files[-1].reading.mapping
-    return files
+        read.append(files.read(source, read_options, memory, options.source == "machine"))
+        memory = importers.remember(memory, read[-1].reading.mapping)
+    return read
 
 
 def _kind(state: _State, options: ImportOptions, implied: str | None) -> Kind | None:
@@ -109,12 +113,12 @@ def _kind(state: _State, options: ImportOptions, implied: str | None) -> Kind | 
 
 
 def _store(
-    workspace: Workspace, files: list[File], state: _State, options: ImportOptions
+    workspace: Workspace, read: list[File], state: _State, options: ImportOptions
 ) -> list[Imported]:
     while True:
-        kind = _kind(state, options, files[0].reading.kind or "class")
+        kind = _kind(state, options, read[0].options.kind or read[0].reading.kind or "class")
         assert kind is not None
-        encoded = _encode(files, kind, state, options)
+        encoded = _encode(read, kind, state, options)
         workspace.create()
         database = workspace.db
         with database.rehearse() if options.dry_run else database.write(publish=True) as session:
@@ -124,28 +128,31 @@ def _store(
                 continue
             task = _task(workspace, session, state, kind, encoded[-1].answers.classes)
             policy = options.rows or state.memory.get("rows")
+            known = [state.classes, *(file.answers.classes for file in encoded)]
             imported = [
-                appending.append(session, task, file, state.classes, policy) for file in encoded
+                appending.append(session, task, file, before, policy)
+                for file, before in zip(encoded, known, strict=False)
             ]
-            _remember(session, task, state, options, files[-1])
+            _remember(session, task, state, options, read)
         if not options.dry_run:
             workspace.configure(task)
         return imported
 
 
-def _encode(files: list[File], kind: Kind, state: _State, options: ImportOptions) -> list[Encoded]:
+def _encode(read: list[File], kind: Kind, state: _State, options: ImportOptions) -> list[Encoded]:
     class_list = state.classes
     if options.classes is not None:
         if not kind.has_classes:
             raise InputError(f"A {kind.name} task has no classes. Leave out --classes.")
         class_list = class_list.declare([tidy(name) for name in options.classes])
     encoded = []
-    for file in files:
+    for file in read:
         case = options.case or state.memory.get("case")
         encoded.append(rows.encode(file, kind, class_list, case))
         class_list = encoded[-1].answers.classes
         if state.task is None and options.read.kind is None and kind.name == "class":
             rows.require_one_label_each(encoded[-1])
+            rows.note_free_text(encoded[-1])
     return encoded
 
 
@@ -164,10 +171,10 @@ def _task(
 
 
 def _remember(
-    session: Session, task: Task, state: _State, options: ImportOptions, last: File
+    session: Session, task: Task, state: _State, options: ImportOptions, read: list[File]
 ) -> None:
     said = {"rows": options.rows, "case": options.case}
     memory = state.memory | {name: value for name, value in said.items() if value}
-    if not options.is_gold:
-        memory["mapping"] = last.reading.mapping
+    for file in [] if options.is_gold else read:
+        memory["mappings"] = importers.remember(memory.get("mappings", {}), file.reading.mapping)
     tasks.update(session, task, import_memory=json.dumps(memory))

@@ -12,7 +12,8 @@ from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.errors import InputError
 from labelstore.kinds.class_list import ClassList
-from labelstore.records import Codes, Mask
+from labelstore.records import NONE, Codes, Mask
+from labelstore.steps.ingest import describing
 from labelstore.steps.ingest.rows import Encoded
 
 _STORED_AS = {"row": "file_row", "time": "made_at"}
@@ -52,11 +53,14 @@ def append(
     excluded_before = annotations.exclusions(session, task)
     classes = file.answers.classes
     item_ids = names.add_items(session, task, file.items.texts, attached=False)
+    describing.describe_items(session, task, file.file)
     rows = _under_ids(session, task, file, item_ids)
 
     identical = annotations.identical_batch(session, task, file.digest) if len(rows) else None
     new = np.ones(len(rows), bool)
-    if had_rows and len(rows):
+    if identical and not annotations.any_undone(session, task):
+        new[:] = False
+    elif had_rows and len(rows):
         new = ~_old(session, task, file, rows, "cumulative" if identical else policy)
     gold_items, gold_values = _new_gold(session, task, file)
 
@@ -79,7 +83,9 @@ def append(
         if len(gold_items):
             verdicts.add_gold(session, task, batch, gold_items, gold_values)
 
-    excluded = annotations.exclusions(session, task)
+    excluded = annotations.exclusions(session, task) - excluded_before
+    if had_rows:
+        describing.require_one_person(file.file, file.annotators, excluded["replaced"])
     known = {entry.number for entry in classes_before.entries}
     reading = file.file.reading
     return Imported(
@@ -94,11 +100,7 @@ def append(
         n_added=n_added,
         n_old=len(rows) - n_added,
         n_gold=len(gold_items),
-        excluded={
-            reason: count - excluded_before.get(reason, 0)
-            for reason, count in excluded.items()
-            if count > excluded_before.get(reason, 0)
-        },
+        excluded=dict(excluded),
         classes=[entry.name for entry in classes.active(by_rank=task.kind.ordered)],
         new_classes=[entry.name for entry in classes.entries if entry.number not in known],
         identical_to=identical,
@@ -143,10 +145,17 @@ def _new_gold(session: Session, task: Task, file: Encoded) -> tuple[Codes, Codes
     if not len(items.codes):
         return items.codes, values.codes
     named = items.texts.take(to_arrow(items.codes))
+    if unknown := int((names.find_items(session, task, named) == NONE).sum()):
+        file.file.reading.notes.append(
+            f"Items that the task did not have, and so have no votes: {unknown:,}. "
+            "If that is a surprise, check that their ids are written alike."
+        )
     item_ids = names.add_items(session, task, named, attached=False)
     value_ids = names.add_values(session, task, values.texts, file.answers.classes)
     value_ids = look_up(values.codes, value_ids)
     new = verdicts.new_gold(session, task, item_ids, value_ids)
+    if file.file.options.format != "gold":  # a longer export must not take back a correction
+        new &= ~annotations.was_gold(session, task, item_ids, value_ids)
     return item_ids[new], value_ids[new]
 
 

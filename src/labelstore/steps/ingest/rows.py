@@ -1,10 +1,9 @@
 """From a file's rows to coded annotations and gold. Nothing here touches the store."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,29 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from labelstore import importers
-from labelstore.arrays import table, to_arrow, to_numpy, whole
+from labelstore.arrays import to_arrow, to_numpy, whole
 from labelstore.errors import InputError
-from labelstore.importers import Reading, ReadOptions
 from labelstore.kernels.coding import Coded, row_keys, tidy_codes
 from labelstore.kernels.hashing import text_keys
 from labelstore.kinds import Kind
-from labelstore.kinds.base import Answers, BadRowsError, Typed, is_list
+from labelstore.kinds.base import Answers, BadRowsError, Typed
 from labelstore.kinds.class_list import ClassList
-from labelstore.progress import bar
 from labelstore.records import NONE, Codes, Mask
+from labelstore.steps.ingest.files import File
 
 _CARRIED = ("row", "time", "platform_id", "rejected", "uncertain", "machine")
-
-
-@dataclass(frozen=True)
-class File:
-    name: str
-    reading: Reading
-    votes: pa.Table
-    gold: pa.Table
-    content: pa.Table
-    """The rows that carry an item's text or image reference."""
 
 
 @dataclass(frozen=True)
@@ -84,30 +71,6 @@ class Encoded:
         return self.file.reading.locate(self.details["row"][place].as_py())
 
 
-def read(source: Any, options: ReadOptions, remembered: Mapping[str, str], machine: bool) -> File:
-    name = source.name if isinstance(source, Path) else "a table"
-    with bar(f"Reading {name}"):
-        reading = importers.read(source, options, remembered)
-        rows = _joined([batch for batch in reading.batches if len(batch)], name)
-    columns = rows.column_names
-    if options.format == "gold":
-        return File(name, reading, rows[:0], rows.select(["row", "item", "label"]), rows[:0])
-
-    answered = to_numpy(rows["answered"], True) if "answered" in columns else None
-    votes = rows if answered is None else rows.filter(to_arrow(answered))
-    for flag, everywhere in (("machine", machine), ("uncertain", False)):
-        marked = to_numpy(votes[flag]) if flag in columns else np.zeros(len(votes), bool)
-        votes = votes.drop_columns([flag] if flag in columns else [])
-        votes = votes.append_column(flag, to_arrow(marked | everywhere))
-    gold = rows[:0]
-    if "gold" in columns:
-        gold = table(row=rows["row"], item=rows["item"], label=rows["gold"])
-        gold = gold.filter(rows["gold"].is_valid())
-    references = [column for column in ("text", "image") if column in columns]
-    content = rows.select(["row", "item", *references]) if references else rows[:0]
-    return File(name, reading, votes, gold, content)
-
-
 def encode(file: File, kind: Kind, classes: ClassList, case: str | None) -> Encoded:
     votes, items, annotators, answers = _encoded(file, file.votes, kind, classes, case)
     gold, gold_items, _, truths = _encoded(file, file.gold, kind, answers.classes, case)
@@ -145,6 +108,15 @@ def require_one_label_each(encoded: Encoded) -> None:
         )
 
 
+def note_free_text(encoded: Encoded) -> None:
+    counts = encoded.answers.values.counts()
+    if len(counts) > 12 and 2 * (counts == 1).sum() > len(counts) > counts.sum() / 5:
+        encoded.file.reading.notes.append(
+            "Most of these classes were given only once. If the answers are typed text, import "
+            "them into a new task with --kind text."
+        )
+
+
 def _encoded(
     file: File, rows: pa.Table, kind: Kind, classes: ClassList, case: str | None
 ) -> tuple[pa.Table, Coded, Coded, Answers]:
@@ -155,6 +127,9 @@ def _encoded(
         annotators = tidy_codes(rows["annotator"]) if named else Coded.missing(len(rows))
         is_gold = "machine" not in rows.column_names
         submissions = partial(_submissions, rows, items.codes, annotators.codes, is_gold)
+        if "tick" in rows.column_names:
+            rows = _ticks_joined(rows, submissions())
+            continue
         try:
             if (items.codes == NONE).any():
                 raise BadRowsError(items.codes == NONE, lambda _: "the item is blank. Fill it in.")
@@ -188,42 +163,38 @@ def _submissions(rows: pa.Table, item: Codes, annotator: Codes, is_gold: bool) -
     return row_keys(item, annotator, *marks, alone)
 
 
+def _ticks_joined(rows: pa.Table, submission: NDArray[np.int64]) -> pa.Table:
+    """Among rows of whole sets, the lone ticks of one submission become one set."""
+    own = -1 - np.arange(len(rows))
+    keys = np.where(to_numpy(rows["tick"]), submission, own)
+    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+    lengths = to_numpy(pc.list_value_length(rows["label"]))
+    answered = np.bincount(group, to_numpy(rows["label"].is_valid())) > 0
+    members = pc.list_flatten(rows["label"].take(to_arrow(np.argsort(group, kind="stable"))))
+    offsets = np.append(0, np.bincount(group, lengths).cumsum()).astype(np.int32)
+    sets = pa.ListArray.from_arrays(to_arrow(offsets), whole(members), mask=to_arrow(~answered))
+    joined = rows.drop_columns(["tick", "label"]).take(to_arrow(first))
+    return joined.append_column("label", sets).take(to_arrow(np.argsort(first)))
+
+
 def _one_gold_each(file: File, gold: pa.Table, items: Coded, values: Coded) -> NDArray[np.int64]:
-    """The first row of each item that has a gold answer. An item with two is a bad row."""
+    """The first row of each item that has one gold answer. In a file of gold, two is a bad row."""
     given = np.flatnonzero(values.codes != NONE)
     _, first, of_item = np.unique(items.codes[given], return_index=True, return_inverse=True)
     first = given[first]
     contradicts = values.codes[given] != values.codes[first][of_item]
     for place, earlier in zip(given[contradicts], first[of_item[contradicts]], strict=True):
         answers = [values.texts[values.codes[p]].as_py() for p in (earlier, place)]
-        file.reading.reject(
-            gold["row"][place].as_py(),
+        cause = (
             f"item {items.texts[items.codes[place]].as_py()!r} has two gold answers, "
-            f"{answers[0]!r} and {answers[1]!r}. Keep one.",
+            f"{answers[0]!r} and {answers[1]!r}."
         )
+        if file.options.format != "gold":  # experts disagree, and their votes are still wanted
+            count = len(np.unique(of_item[contradicts]))
+            file.reading.notes.append(f"Items left without gold: {count:,}. For one, {cause}")
+            break
+        file.reading.reject(gold["row"][place].as_py(), f"{cause} Keep one.")
     return np.delete(first, of_item[contradicts])
-
-
-def _joined(batches: list[pa.Table], name: str) -> pa.Table:
-    """One table, in which a column is lists throughout if any batch has lists there."""
-    if not batches:
-        raise InputError(f"{name} has no rows to import. Check that it is the right file.")
-    for column in ("label", "gold"):
-        having = [n for n, batch in enumerate(batches) if column in batch.column_names]
-        if any(is_list(batches[n][column]) for n in having):
-            for n in having:
-                place = batches[n].column_names.index(column)
-                batches[n] = batches[n].set_column(place, column, _as_lists(batches[n][column]))
-    return pa.concat_tables(batches, promote_options="permissive")
-
-
-def _as_lists(labels: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
-    if is_list(labels):
-        return labels.cast(pa.large_list(pa.large_string()))
-    texts = whole(labels.cast(pa.large_string()))
-    blank = to_numpy(pc.binary_length(pc.utf8_trim_whitespace(texts))) == 0
-    offsets = to_arrow(np.arange(len(texts) + 1))
-    return pa.LargeListArray.from_arrays(offsets, texts, mask=to_arrow(blank))
 
 
 def _is_null(rows: pa.Table, name: str) -> Mask:

@@ -1,6 +1,5 @@
 """What models learn from, and the trainings, predictions and comparisons that come of it."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -142,10 +141,13 @@ def unpruned(session: Session, task: Task) -> list[int]:
     return [row.run_id for row in session.rows(sql, task=task.id)]
 
 
-def add_trials(session: Session, task: Task, run: int, trials: Iterable[pa.Table]) -> None:
-    for rows in trials:
-        session.append(models.trials, rows, task_id=task.id, run_id=run)
+def add_trials(session: Session, task: Task, run: int, trials: pa.Table) -> None:
+    session.append(models.trials, trials, task_id=task.id, run_id=run)
 
 
 def comparison(session: Session, run: int) -> list[dict[str, Any]]:
-    return session.dicts("SELECT * FROM comparisons WHERE run = :run ORDER BY position", run=run)
+    return session.dicts(
+        """SELECT * FROM comparisons WHERE run = :run
+        ORDER BY position, reference, split = 'test', split = 'val', metric""",
+        run=run,
+    )

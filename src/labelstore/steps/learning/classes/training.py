@@ -161,25 +161,34 @@ def val_errors(material: Material, predicted: Predicted) -> Floats:
 def try_out(
     alternatives: Sequence[Alternative], settings: TaskSettings, setup: Setup, executor: Executor
 ) -> list[list[Metric]]:
-    """Heads would come out the same under any seed, so each seed leaves out a tenth of `train`."""
+    """A seed picks the nine tenths of `train` to learn from, as heads have no other randomness."""
     first = alternatives[0].material
     if first.content.form is None:
         raise CannotTrain("no content is attached")
     learner = Learner.of(first, settings)
     items, keys = learner.items, first.votes.item_keys[learner.items]
     setup = replace(setup, multilabel=Questions(first).multilabel)
-    lessons = []
+    lessons = {}
     for number, (material, seed) in enumerate(alternatives):
-        train, val = learner.examples(Questions(material))
+        try:
+            train, val = learner.examples(Questions(material))
+        except CannotTrain:
+            continue
         train = train.select(uniform(keys[train.rows], seed + 2**32) < _KEPT_BY_A_SEED)
         scored = rows_of(np.union1d(material.val.item, material.test.item), items)
-        lessons.append(Lesson(f"alternative{number}", train, val, scored[scored != NONE]))
-    taught = np.unique(np.concatenate([each.train.rows for each in lessons]))
-    inputs, _ = learner.inputs(taught, lessons[0].val.rows, setup.seed)
-    results = []
-    fitted = fit_all(learner.model, inputs, lessons, setup, executor)
-    for (material, _), lesson, fit in zip(alternatives, lessons, fitted, strict=True):
-        questions, unseen = Questions(material), np.ones(len(lesson.predict), bool)
-        predicted = _predicted(questions, items[lesson.predict], fit.predicted, unseen)
-        results.append(list(metrics.totals(settings.model, predicted, questions)))
+        if len(train):
+            lessons[number] = Lesson(f"alternative{number}", train, val, scored[scored != NONE])
+    if not lessons:
+        raise CannotTrain("no alternative leaves items of two classes with content in train")
+
+    due = list(lessons.values())
+    taught, checked = ([getattr(each, part).rows for each in due] for part in ("train", "val"))
+    inputs, _ = learner.inputs(np.unique(np.concatenate(taught)), checked[0], setup.seed)
+    results: list[list[Metric]] = [[] for _ in alternatives]
+    for number, fit in zip(
+        lessons, fit_all(learner.model, inputs, due, setup, executor), strict=True
+    ):
+        questions, scored = Questions(alternatives[number].material), items[lessons[number].predict]
+        predicted = _predicted(questions, scored, fit.predicted, np.ones(len(scored), bool))
+        results[number] = list(metrics.totals(settings.model, predicted, questions))
     return results

@@ -3,9 +3,13 @@
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from labelstore import api
 from labelstore.errors import InputError
+
+if TYPE_CHECKING:
+    from labelstore.scheduler import Report
 
 
 class Store(api.Store):
@@ -22,11 +26,11 @@ class Store(api.Store):
         from labelstore.exporters.whole_file import replacing
 
         path = Path(output).expanduser()
-        if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        if path.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{path} is no name for an HTML file. Give one such as report.html.")
         text = report.render(self, task)
-        with replacing(path) as draft:
-            draft.write_text(text, encoding="utf-8")
+        with replacing(path) as file:
+            file.write(text.encode())
         return path
 
     def review(
@@ -45,3 +49,19 @@ class Store(api.Store):
         self.desk.outline(task)  # a missing store or task is told here, not in the browser
         access = web.Access.of(host, token, allow_host)
         web.serve(self, access, host, port, lambda port: on_ready(access.link(port, task)))
+
+    def schedule(
+        self, *jobs: str, once: bool = False, tell: Callable[[str], None] = print
+    ) -> list["Report"]:
+        """Run the jobs on their schedules until interrupted, or with `once` now.
+
+        With `once`, it runs those named, or all, and returns a report on each.
+        """
+        from labelstore import scheduler
+
+        if once:
+            return scheduler.run_once(self.folder, jobs, tell)
+        if jobs:
+            raise InputError("Jobs are named only with --once. The scheduler runs them all.")
+        scheduler.serve(self.folder, tell)
+        return []

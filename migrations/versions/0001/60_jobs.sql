@@ -7,7 +7,7 @@ CREATE TABLE _job_runs (
     started_at timestamp, finished_at timestamp, message varchar, error varchar
 );
 -- Files are left in their inbox. One is imported again only if its size or time changes.
-CREATE TABLE _inbox_files (path varchar, size bigint, modified_ns bigint);
+CREATE TABLE _inbox_files (task varchar, path varchar, size bigint, modified_ns bigint);
 
 
 CREATE VIEW job_runs AS

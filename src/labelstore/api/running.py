@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from labelstore.api.base import Verbs
-from labelstore.errors import InputError
-from labelstore.steps import running, strategies
+from labelstore.errors import InputError, LabelstoreError, UnavailableError
+from labelstore.steps import freshness, running, strategies
 
 if TYPE_CHECKING:
     from labelstore.db.runs import Run
@@ -21,30 +22,70 @@ class RunningVerbs(Verbs):
         method: str | None = None,
         model: str | None = None,
         device: str = "auto",
+        cluster: str | None = None,
         force: bool = False,
         on_run: Callable[[Run], None] = lambda run: None,
     ) -> list[Run]:
         """Run what is stale among the steps named, or among aggregate, train and flag.
 
-        Without `task`, it runs every task. Stale labels are always aggregated first. `method` and
-        `model` are saved in the task's settings. `on_run` is told of each run as it ends.
+        Without `task`, it runs every task, and raises for those that failed only at the end. Stale
+        labels are always aggregated first. `method` and `model` are saved in the task's settings.
+        `cluster` is a Dask scheduler's address, or "local". `on_run` gets each run as it ends.
         """
-        workspace = self._workspace
-        if unknown := set(steps) - set(running.STEPS):
-            running.named(unknown.pop())
-        wanted = [name for name in running.STEPS if name in steps or not steps]
+        names = _in_order(steps)
+        workspace = self._workspace.on_cluster(cluster)
         if method or model:
             tasks = [workspace.configure(workspace.task(task), method=method, model=model)]
         elif not (tasks := workspace.tasks([task] if task else None)):
             raise InputError("The store has no task yet. `labelstore import FILE` makes one.")
 
-        done = []
+        standings = freshness.standings(workspace, tasks, names)
+        done: list[Run] = []
+        failures: dict[str, Exception] = {}
         for each in tasks:
-            for name in dict.fromkeys(["aggregate", *wanted]):
-                step, forced = running.named(name), force and name in wanted
-                done.append(running.run(workspace, each, step, force=forced, device=device))
-                on_run(done[-1])
-                if name == "aggregate":
-                    strategies.prepare(workspace, each, each.settings.labels, device)
+            try:
+                for name, standing in standings[each.name].items():
+                    if not force and (reusable := standing.reusable):
+                        done.append(replace(reusable, reused=True))
+                    else:
+                        step, forced = running.named(name), force and (name in steps or not steps)
+                        done.append(running.run(workspace, each, step, force=forced, device=device))
+                    on_run(done[-1])
+                    if name == "aggregate":
+                        strategies.prepare(workspace, each, each.settings.labels, device)
+            except Exception as error:
+                if len(tasks) == 1:
+                    raise
+                failures[each.name] = error
         workspace.db.publish()
+        if len(tasks) > 1 and not all(run.reused for run in done):
+            freshness.standings(workspace, tasks, names)  # so that the next run need not ask each
+        if failures:
+            raise _together(failures, len(tasks)) from next(iter(failures.values()))
         return done
+
+    def stale(self, *steps: str) -> dict[str, list[str]]:
+        """What `run` would run: for each task that has any, its stale steps."""
+        standings = freshness.standings(self._workspace, self._workspace.tasks(), _in_order(steps))
+        return {
+            task: stale
+            for task, of_task in standings.items()
+            if (stale := [name for name, standing in of_task.items() if standing.is_stale])
+        }
+
+
+def _in_order(steps: Sequence[str]) -> list[str]:
+    for unknown in set(steps) - set(running.STEPS):
+        running.named(unknown)
+    return [name for name in running.STEPS if name in ("aggregate", *steps) or not steps]
+
+
+def _together(failures: dict[str, Exception], n_tasks: int) -> LabelstoreError:
+    lines = [f"{len(failures)} of {n_tasks} tasks failed, and the others ran."] + [
+        f"  {task}: {error if isinstance(error, LabelstoreError) else repr(error)}"
+        for task, error in failures.items()
+    ]
+    for kind in (InputError, UnavailableError):
+        if all(isinstance(error, kind) for error in failures.values()):
+            return kind("\n".join(lines))
+    return LabelstoreError("\n".join(lines))

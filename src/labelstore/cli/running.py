@@ -12,6 +12,13 @@ from labelstore.cli.output import say
 if TYPE_CHECKING:
     from labelstore.db.runs import Run
 
+ClusterOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS", help="A Dask scheduler for the heavy work this time, or local."
+    ),
+]
+
 
 @app.command("run")
 def run(
@@ -25,6 +32,7 @@ def run(
         str | None, typer.Option(metavar="NAME", help="The model to train. Saved.")
     ] = None,
     device: DeviceOption = "auto",
+    cluster: ClusterOption = None,
     force: Annotated[bool, typer.Option("--force", help="Also what is up to date.")] = False,
 ) -> None:
     """Run what is stale among aggregate, train and flag."""
@@ -34,6 +42,7 @@ def run(
         method=method,
         model=model,
         device=device,
+        cluster=cluster,
         force=force,
         on_run=show_run,
     )

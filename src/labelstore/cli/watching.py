@@ -64,7 +64,7 @@ def runs(
                 _local(run["started_at"]),
                 _took(run),
                 run["outcome"],
-                " ".join((run["error"] or run["message"] or "").split()),
+                _first_line(run["error"] or run["message"] or ""),
             ]
             for run in found
         ]
@@ -92,7 +92,7 @@ def _show_tasks(tasks: list[dict[str, Any]]) -> None:
 def _state(step: dict[str, Any]) -> str:
     if step["state"] in ("running", "failed", "interrupted"):
         return f"{step['state']} (started {_local(step['last_run']['started_at'])})"
-    return f"{step['state']} ({', '.join(step['causes'])})" if step["causes"] else step["state"]
+    return f"stale (changed: {', '.join(step['causes'])})" if step["causes"] else str(step["state"])
 
 
 def _told(run: dict[str, Any]) -> str:
@@ -107,6 +107,11 @@ def _show_jobs(jobs: list[dict[str, Any]], scheduler_running: bool) -> None:
         when = f"{job['cron']}, {job['timezone']}"
         say(f"Job {job['job']} ({when}): next {_local(job['next'])}{before}")
     say("A scheduler is running." if scheduler_running else "No scheduler is running.")
+
+
+def _first_line(text: str) -> str:
+    first, _, rest = text.partition("\n")
+    return f"{first} ..." if rest else first
 
 
 def _took(run: dict[str, Any]) -> str:

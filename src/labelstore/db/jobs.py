@@ -1,10 +1,19 @@
 """What the scheduler remembers: how far each job has got, its runs, and the files it imported."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from labelstore.db.schema.jobs import inbox_files, job_runs, jobs
 from labelstore.db.session import Session, now
+
+
+class InboxFile(NamedTuple):
+    task: str
+    """Empty for the store's only task."""
+    path: str
+    """Relative to the store, where the inbox is."""
+    size: int
+    modified_ns: int
 
 
 def settled(session: Session) -> dict[tuple[str, str], datetime]:
@@ -57,10 +66,10 @@ def get(session: Session, run: int) -> dict[str, Any]:
     return session.dicts("SELECT * FROM job_runs WHERE job_run = :run", run=run)[0]
 
 
-def imported_files(session: Session) -> set[tuple[str, int, int]]:
-    return set(map(tuple, session.rows("SELECT path, size, modified_ns FROM _inbox_files")))
+def imported_files(session: Session) -> set[InboxFile]:
+    return {InboxFile(**row) for row in session.dicts("SELECT * FROM _inbox_files")}
 
 
-def note_imported(session: Session, path: str, size: int, modified_ns: int) -> None:
-    session.delete(inbox_files, path=path)
-    session.insert(inbox_files, path=path, size=size, modified_ns=modified_ns)
+def note_imported(session: Session, file: InboxFile) -> None:
+    session.delete(inbox_files, task=file.task, path=file.path)
+    session.insert(inbox_files, **file._asdict())

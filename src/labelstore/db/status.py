@@ -1,8 +1,43 @@
-"""Figures for `status`, each for all tasks in one query."""
+"""What `status` and `run` ask before anything else, each for all tasks in one query."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from labelstore.db import runs
+from labelstore.db.runs import Run
 from labelstore.db.session import Session
+from labelstore.db.tasks import Task
+
+
+def clocks(session: Session) -> dict[int, tuple[Any, ...]]:
+    """By task: values that change with each event, and with each run that succeeds."""
+    rows = session.rows(
+        """SELECT * FROM (
+            SELECT task_id, max(revision), max(happened_at) FROM _events GROUP BY task_id
+        ) AS e JOIN (
+            SELECT task_id, count(*) FROM _runs WHERE outcome = 'succeeded' GROUP BY task_id
+        ) AS r USING (task_id)"""
+    )
+    return {row[0]: tuple(row[1:]) for row in rows}
+
+
+def last_runs(
+    session: Session, tasks: Sequence[Task], *, only_successes: bool
+) -> dict[tuple[int, str], Run]:
+    """By task id and step."""
+    ids = {task.name: task.id for task in tasks}
+    last = runs._where(
+        session,
+        """run_id IN (
+            SELECT max(run_id) FROM _runs
+            WHERE task_id IN :tasks AND (outcome = 'succeeded' OR NOT :only_successes)
+            GROUP BY task_id, step
+        )""",
+        2**31 - 1,
+        tasks=[*ids.values()],
+        only_successes=only_successes,
+    )
+    return {(ids[run.task], run.step): run for run in last}
 
 
 def open_flags(session: Session) -> dict[int, int]:

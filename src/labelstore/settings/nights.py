@@ -89,6 +89,10 @@ class JobSettings(Section):
         return self
 
     @property
+    def only_task(self) -> str | None:
+        return self.tasks[0] if len(self.tasks) == 1 else None
+
+    @property
     def zone(self) -> tzinfo:
         return _zone(self.timezone)
 
@@ -101,6 +105,9 @@ class NightSettings(Section):
         None,
         description="Spread training, embedding and alignment over this Dask scheduler's workers.",
         examples=["tcp://127.0.0.1:8786"],
+    )
+    cluster_wait: Duration = Field(
+        "1m", description="How long a cluster may be without workers before a step fails."
     )
     on_failure: Command | None = Field(
         None,

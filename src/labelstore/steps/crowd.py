@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +17,7 @@ from labelstore.db.tasks import Task
 from labelstore.db.votes import StoredVotes
 from labelstore.kernels.coding import Coded, sorted_rows
 from labelstore.kinds.class_list import ClassList
+from labelstore.models.executor import Local
 from labelstore.records import NONE, Codes, Keys, MethodOptions, Votes
 from labelstore.steps.workspace import Workspace
 
@@ -124,7 +128,11 @@ def method_options(workspace: Workspace, task: Task, device: str = "auto") -> Me
 
         return TextEncoder(task.settings.text_encoder, device)(texts)
 
-    return MethodOptions(task.settings.fold_case, task.settings.fold_punctuation, embed)
+    def on_cluster(work: Callable[[Any], Any], shards: Iterable[Any]) -> list[Any]:
+        return list(workspace.executor.map(operator.call, work, list(shards)))
+
+    spread = None if isinstance(workspace.executor, Local) else on_cluster
+    return MethodOptions(task.settings.fold_case, task.settings.fold_punctuation, embed, spread)
 
 
 def _by_key(named: pa.Table) -> tuple[Codes, Keys]:

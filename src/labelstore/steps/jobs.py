@@ -48,6 +48,8 @@ class JobRun:
 
 def listed(workspace: Workspace) -> list[ScheduledJob]:
     scheduled = workspace.settings.scheduled
+    if workspace.settings_path.exists() and not workspace.exists():
+        workspace.create()  # settings alone make a store, which a job's inbox then fills
     with workspace.db.read() as session:
         settled = {key: at.replace(tzinfo=UTC) for key, at in jobs.settled(session).items()}
     return [
@@ -87,11 +89,13 @@ def recorded(workspace: Workspace, job: ScheduledJob, cause: str) -> Iterator[Jo
     started, run = now(), JobRun()
     with workspace.db.write() as session:
         run_id = jobs.begin(session, job.name, cause)
-    yield run
-    with workspace.db.write(publish=True) as session:
-        jobs.finish(session, run_id, run.outcome, run.message, run.error)
-        if run.outcome != "interrupted":
-            jobs.settle(session, job.name, _schedule(job.settings), started)
+    try:
+        yield run
+    finally:
+        with workspace.db.write(publish=True) as session:
+            jobs.finish(session, run_id, run.outcome, run.message, run.error)
+            if run.outcome != "interrupted":
+                jobs.settle(session, job.name, _schedule(job.settings), started)
 
 
 def _schedule(job: JobSettings) -> str:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 
 from labelstore.db import jobs as job_records
@@ -13,7 +12,8 @@ from labelstore.db import runs, status
 from labelstore.db.runs import Run
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
-from labelstore.steps import jobs, running
+from labelstore.steps import freshness, jobs, running
+from labelstore.steps.freshness import Standing
 from labelstore.steps.running import Facts
 from labelstore.steps.workspace import Workspace
 
@@ -54,49 +54,28 @@ def recent_job_runs(workspace: Workspace, limit: int) -> list[Facts]:
 
 
 def _tasks(workspace: Workspace, tasks: Sequence[Task]) -> list[Facts]:
-    names = [name for name in running.STEPS if find_spec(f"labelstore.steps.{name}")]
-    steps = [running.named(name) for name in names]
-    described = []
+    standings = freshness.standings(workspace, tasks, running.STEPS)
     with workspace.db.read() as session:
         flags, trainings = status.open_flags(session), status.last_trainings(session)
-        news = {name: status.events_since(session, name) for name in names}
-        found = {
-            (task.id, step.name): (
-                runs.last_attempt(session, task, step.name),
-                runs.last_success(session, task, step.name),
-                step.is_stale(session, task),
-            )
-            for task in tasks
-            for step in steps
+        news = {step: status.events_since(session, step) for step in running.STEPS}
+    return [
+        {
+            "task": task.name,
+            "kind": task.kind.name,
+            "open_flags": flags.get(task.id, 0),
+            "model": trainings.get(task.name) and _in_utc(trainings[task.name]),
+            "steps": {
+                step: _step(workspace, task, standing, news[step].get(task.id, []))
+                for step, standing in standings[task.name].items()
+            },
         }
-    for task in tasks:
-        states: dict[str, Facts] = {}
-        waits_for = None
-        for step in steps:
-            attempt, success, stale = found[task.id, step.name]
-            attempt = attempt and _confirmed(workspace, task, attempt)
-            causes = news[step.name].get(task.id, [])
-            if success and stale:
-                causes = causes + _changed(success.settings, runs.as_stored(step.settings(task)))
-            states[step.name] = _step(attempt, success, stale or bool(waits_for), causes)
-            waits_for = waits_for or (step.name if stale else None)
-        described.append(
-            {
-                "task": task.name,
-                "kind": task.kind.name,
-                "open_flags": flags.get(task.id, 0),
-                "model": trainings.get(task.name) and _in_utc(trainings[task.name]),
-                "steps": states,
-            }
-        )
-    return described
+        for task in tasks
+    ]
 
 
-def _changed(before: Facts, now: Facts) -> list[str]:
-    return [f"setting {name}" for name in now if before.get(name) != now[name]]
-
-
-def _step(attempt: Run | None, success: Run | None, stale: bool, causes: list[str]) -> Facts:
+def _step(workspace: Workspace, task: Task, standing: Standing, events: list[str]) -> Facts:
+    attempt = standing.last_run and _confirmed(workspace, task, standing.last_run)
+    success, stale = standing.last_success, standing.is_stale
     if attempt is None:
         state = "never run"
     elif attempt.outcome == "running" or (stale and attempt.outcome != "succeeded"):
@@ -106,10 +85,15 @@ def _step(attempt: Run | None, success: Run | None, stale: bool, causes: list[st
     return {
         "state": state,
         "stale": stale,
-        "causes": causes if stale else [],
+        "causes": events + _changed_settings(task, success) if stale and success else [],
         "last_run": attempt and _plain(attempt),
         "last_success": success and _plain(success),
     }
+
+
+def _changed_settings(task: Task, since: Run) -> list[str]:
+    now = runs.as_stored(running.named(since.step).settings(task))
+    return [f"setting {name}" for name in now if since.settings.get(name) != now[name]]
 
 
 def _jobs(workspace: Workspace) -> list[Facts]:

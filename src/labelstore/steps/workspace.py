@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -15,8 +16,9 @@ from labelstore.db.database import Database
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.errors import InputError, StoreError
+from labelstore.models.cluster import Cluster
 from labelstore.models.executor import Executor, Local
-from labelstore.settings import Settings, file
+from labelstore.settings import Settings, cron, file
 
 
 class Workspace:
@@ -26,13 +28,32 @@ class Workspace:
         self.hidden = self.folder / ".labelstore"
         self.settings_path = self.folder / "labelstore.toml"
         self.published = self.folder / "labels.duckdb"
-        self.executor: Executor = Local()
         self._given_url = url
+        self._given_executor: Executor | None = None
 
     @property
     def settings(self) -> Settings:
         """As the file has them now."""
         return file.read(self.settings_path)
+
+    @property
+    def executor(self) -> Executor:
+        return self._given_executor or self._executor_at(self.settings.cluster)
+
+    def on_cluster(self, address: str | None) -> "Workspace":
+        """The same store with its work on this cluster, or on "local". None changes nothing."""
+        if address is None:
+            return self
+        other = copy(self)
+        other._given_executor = self._executor_at(address)
+        if isinstance(other._given_executor, Cluster):
+            other._given_executor.check()
+        return other
+
+    def _executor_at(self, address: str | None) -> Executor:
+        if address is None or address == "local":
+            return Local()
+        return Cluster(address, cron.seconds(self.settings.cluster_wait))
 
     @cached_property
     def url(self) -> str | None:

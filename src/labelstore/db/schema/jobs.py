@@ -16,4 +16,6 @@ job_runs = table(
     message=String,
     error=String,
 )
-inbox_files = table("_inbox_files", path=String, size=BigInteger, modified_ns=BigInteger)
+inbox_files = table(
+    "_inbox_files", task=String, path=String, size=BigInteger, modified_ns=BigInteger
+)

@@ -1,0 +1,46 @@
+"""What the scheduler asks of a store, besides the verbs that its jobs run."""
+
+from contextlib import AbstractContextManager
+
+from labelstore.api.base import Verbs
+from labelstore.db import jobs as records
+from labelstore.db.jobs import InboxFile
+from labelstore.settings.nights import NightSettings
+from labelstore.steps import jobs
+from labelstore.steps.jobs import JobRun, ScheduledJob
+
+__all__ = ["InboxFile", "JobRun", "ScheduledJob", "Timetable"]
+
+
+class Timetable(Verbs):
+    def night_settings(self) -> NightSettings:
+        return self._workspace.settings
+
+    def jobs(self) -> list[ScheduledJob]:
+        return jobs.listed(self._workspace)
+
+    def job(self, name: str) -> ScheduledJob:
+        return jobs.named(self._workspace, name)
+
+    def adopt_jobs(self) -> list[ScheduledJob]:
+        """The jobs, which from now on owe every run that they miss."""
+        return jobs.adopt(self._workspace)
+
+    def announce_scheduler(self) -> AbstractContextManager[bool]:
+        """While this is held, `status` says that a scheduler is running."""
+        return self._workspace.db.lock(jobs.SCHEDULER_LOCK, wait=False)
+
+    def claim(self, job: str, *, wait: bool) -> AbstractContextManager[bool]:
+        """The right to run a job, which one process on one host has at a time."""
+        return self._workspace.db.lock(jobs.lock_name(job), wait=wait)
+
+    def recorded(self, job: ScheduledJob, cause: str) -> AbstractContextManager[JobRun]:
+        return jobs.recorded(self._workspace, job, cause)
+
+    def imported_files(self) -> set[InboxFile]:
+        with self._workspace.db.read() as session:
+            return records.imported_files(session)
+
+    def note_imported(self, file: InboxFile) -> None:
+        with self._workspace.db.write() as session:
+            records.note_imported(session, file)

@@ -1,0 +1,49 @@
+"""A job's child process. Each line in or out is JSON.
+
+A part comes in. Strings go out as it proceeds, and at its end a failure, or null.
+"""
+
+import json
+import logging
+import os
+import signal
+import sys
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Thread
+
+from labelstore.progress import log
+from labelstore.scheduler.parts import Part
+
+
+def main(folder: Path) -> None:
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a user's model prints is no answer
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    parts: SimpleQueue[Part] = SimpleQueue()
+    Thread(target=_listen, args=(parts,), daemon=True).start()
+
+    def answer(message: object) -> None:
+        print(json.dumps(message), file=answers, flush=True)
+
+    while True:
+        failure = parts.get().do(folder, answer)
+        answer(failure and asdict(failure))
+
+
+def _listen(parts: SimpleQueue[Part]) -> None:
+    for line in sys.stdin:
+        parts.put(Part(**json.loads(line)))
+    os._exit(1)  # the scheduler was killed, and no job may outlive the lock that it held
+
+
+if __name__ == "__main__":
+    with suppress(KeyboardInterrupt):
+        main(Path(sys.argv[1]))
+    sys.stdout.flush()
+    os._exit(128 + signal.SIGTERM)  # Python cannot shut down while a thread reads its input

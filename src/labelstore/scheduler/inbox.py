@@ -1,0 +1,85 @@
+"""Which files of an inbox are new, and which of those are complete."""
+
+import os
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from threading import Event
+
+from labelstore.api.timetable import InboxFile, Timetable
+from labelstore.errors import InputError, UnavailableError
+from labelstore.progress import log
+from labelstore.settings import cron
+from labelstore.settings.nights import JobSettings
+
+_NOT_DATA = (".", "_", "~")
+_UNFINISHED = (".part", ".partial", ".filepart", ".tmp", ".temp", ".crdownload", ".download", "~")
+
+
+def new_files(
+    timetable: Timetable, job: JobSettings, stop: Event
+) -> tuple[list[InboxFile], list[InboxFile]]:
+    """Those that are complete, oldest first, and the others. It waits for young ones to settle."""
+    found = set(_files(timetable, job)) - timetable.imported_files()
+    if not found:
+        return [], []
+    settle = cron.seconds(job.settle)
+    age = time.time() - max(file.modified_ns for file in found) / 1e9
+    if age < settle:
+        wait = settle - max(age, 0)  # another host's clock may be ahead
+        log.info("Waiting %.0f s, to see that the newest file in the inbox is complete.", wait)
+        if stop.wait(wait):
+            raise KeyboardInterrupt
+    being_written = set(_open_for_writing())
+    complete = {
+        file
+        for file in found.intersection(_files(timetable, job))
+        if file.size and str((timetable.folder / file.path).resolve()) not in being_written
+    }
+    return sorted(complete, key=_arrival), sorted(found - complete, key=_arrival)
+
+
+def _arrival(file: InboxFile) -> tuple[int, str]:
+    return file.modified_ns, file.path
+
+
+def _files(timetable: Timetable, job: JobSettings) -> Iterator[InboxFile]:
+    """The inbox's own files, and those in subfolders that are named for a task."""
+    inbox, is_named = Path(job.inbox).expanduser(), "inbox" in job.model_fields_set
+    if not (timetable.folder / inbox).is_dir():
+        if is_named:
+            raise UnavailableError(f"The inbox {timetable.folder / inbox} is not there.")
+        return
+    known = timetable.tasks()
+    # Jobs share the default inbox, so a file there is not the task's of whichever job comes first.
+    owner = job.only_task if is_named or set(known) <= {job.only_task} else None
+    tasks = set(job.tasks or known)
+    for entry in (timetable.folder / inbox).iterdir():
+        if not entry.is_dir():
+            task = job.import_options.get("task") or owner or ""
+            yield from _described(entry, inbox, task)
+        elif entry.name in tasks:
+            for file in entry.iterdir():
+                yield from _described(file, inbox / entry.name, entry.name)
+
+
+def _described(file: Path, folder: Path, task: str) -> Iterator[InboxFile]:
+    if file.name.startswith(_NOT_DATA) or file.name.lower().endswith(_UNFINISHED):
+        return
+    if not file.name.isprintable():
+        raise InputError(f"The name {file.name!a} in {folder} is not plain text. Rename that file.")
+    with suppress(FileNotFoundError):
+        if stat.S_ISREG((facts := file.stat()).st_mode):
+            yield InboxFile(task, str(folder / file.name), facts.st_size, facts.st_mtime_ns)
+
+
+def _open_for_writing() -> Iterator[str]:
+    """On Linux, the files that this user's processes are writing, however long they pause."""
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError), os.scandir(process / "fd") as descriptors:
+            for descriptor in descriptors:
+                with suppress(OSError):
+                    if descriptor.stat(follow_symlinks=False).st_mode & stat.S_IWUSR:
+                        yield str(Path(descriptor).readlink())

@@ -1,0 +1,152 @@
+"""One run of a job: its parts in order, each with retries, then the alert."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from threading import Event
+
+from labelstore.api import Store
+from labelstore.api.timetable import ScheduledJob, Timetable
+from labelstore.errors import LabelstoreError
+from labelstore.scheduler import inbox
+from labelstore.scheduler.child import Child
+from labelstore.scheduler.parts import Failure, Part, Tell
+from labelstore.settings import cron
+from labelstore.settings.nights import JobSettings, NightSettings
+
+_ALERT_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Report:
+    job: str
+    lines: list[str] = field(default_factory=list)
+    """What was done."""
+    failures: list[Failure] = field(default_factory=list)
+
+    @property
+    def outcome(self) -> str:
+        return "failed" if self.failures else "succeeded"
+
+    @property
+    def reasons(self) -> list[str]:
+        return [failure.reason for failure in self.failures]
+
+
+def run_once(folder: Path, names: Sequence[str], tell: Tell) -> list[Report]:
+    """Run these jobs, or all, now. One that is running elsewhere is waited for."""
+    runner, timetable = Runner(folder, tell, Event()), Timetable(folder)
+    scheduled = runner.reread_settings().scheduled
+    for unknown in set(names) - set(scheduled):
+        timetable.job(unknown)
+    reports = []
+    for name in names or scheduled:
+        try:
+            timetable.job(name)  # makes the store, if only its settings are there
+            with timetable.claim(name, wait=True):
+                reports.append(runner.run(timetable.job(name), "once"))
+        except (LabelstoreError, OSError) as error:
+            reports.append(runner.conclude(Report(name, [], [Failure.of(error)])))
+    return reports
+
+
+class Runner:
+    def __init__(self, folder: Path, tell: Tell, stop: Event) -> None:
+        self.folder, self.tell, self.stop = folder, tell, stop
+        self._timetable, self._store = Timetable(folder), Store(folder)
+        self._settings = NightSettings()
+
+    def reread_settings(self) -> NightSettings:
+        """The last that could be read are kept, so that a broken file still raises the alert."""
+        self._settings = self._timetable.night_settings()
+        return self._settings
+
+    def run(self, job: ScheduledJob, cause: str) -> Report:
+        """For whoever has claimed the job. Raises KeyboardInterrupt once `stop` is set."""
+        report = Report(job.name)
+        self.tell(f"{job.name}: started.")
+        with self._timetable.recorded(job, cause) as run, Child(self.folder, self.stop) as child:
+            for parts in (self._imports, self._steps, self._exports):
+                try:
+                    for part in parts(job.settings, report):
+                        self._do(child, part, job.settings, report)
+                except (LabelstoreError, OSError) as error:
+                    report.failures.append(Failure.of(error))
+            if not report.lines and not report.failures:
+                self._note(report, "Nothing new.")
+            run.outcome, run.message = report.outcome, "\n".join(report.lines)
+            run.error = "\n".join(report.reasons) or None
+        return self.conclude(report)
+
+    def conclude(self, report: Report) -> Report:
+        """Tell the outcome, and run the alert. Text from the data reaches it only as input."""
+        self.tell("\n  ".join([f"{report.job}: {report.outcome}.", *report.reasons]))
+        command = self._settings.on_failure if report.failures else self._settings.on_success
+        if command is None:
+            return report
+        heading = f"Job {report.job} of {self.folder} {report.outcome}."
+        facts = {"STORE": str(self.folder), "JOB": report.job, "OUTCOME": report.outcome}
+        try:
+            subprocess.run(
+                command,
+                shell=isinstance(command, str),
+                input="\n".join([heading, *report.reasons, *report.lines, ""]).encode(),
+                env=os.environ | {f"LABELSTORE_{name}": value for name, value in facts.items()},
+                cwd=self.folder,
+                timeout=_ALERT_SECONDS,
+                check=True,
+            )
+        except subprocess.CalledProcessError as error:
+            self.tell(f"{report.job}: the alert ended with code {error.returncode}.")
+        except subprocess.TimeoutExpired:
+            self.tell(f"{report.job}: the alert was stopped after {_ALERT_SECONDS} seconds.")
+        except OSError as error:
+            self.tell(f"{report.job}: the alert could not start: {error}.")
+        return report
+
+    def _imports(self, job: JobSettings, report: Report) -> Iterator[Part]:
+        if "import" not in job.steps:
+            return
+        ready, unfinished = inbox.new_files(self._timetable, job, self.stop)
+        for file in unfinished:
+            self._note(report, f"{file.path} is still being written, and waits for the next run.")
+        for file in ready:
+            arguments = {"file": file, "options": job.import_options}
+            yield Part("import", f"import {file.path}", arguments)
+
+    def _steps(self, job: JobSettings, report: Report) -> Iterator[Part]:
+        steps = [step for step in job.steps if step not in ("import", "export")]
+        if not steps:
+            return
+        stale, known = self._store.stale(*steps), self._store.tasks()
+        for task in job.tasks or stale:
+            if task in stale or task not in known:  # running an unknown task fails, and says why
+                yield Part("run", task, {"task": task, "steps": steps, "device": job.device})
+
+    def _exports(self, job: JobSettings, report: Report) -> Iterator[Part]:
+        for export in job.exports:
+            options = {"task": job.only_task} | (export.model_extra or {})
+            yield Part("export", f"export {export.to}", {"to": export.to, "options": options})
+
+    def _do(self, child: Child, part: Part, job: JobSettings, report: Report) -> None:
+        attempt = partial(child.do, part, job.time_limit, partial(self._note, report))
+        failure = attempt()
+        for retry in range(job.retries):
+            if failure is None or not failure.may_pass:
+                break
+            wait = cron.seconds(job.retry_wait) * 2**retry
+            self._note(report, f"{part.title}: {failure.reason} Trying again in {wait} s.")
+            if self.stop.wait(wait):
+                raise KeyboardInterrupt
+            failure = attempt()
+        if failure:
+            report.failures.append(replace(failure, reason=f"{part.title}: {failure.reason}"))
+
+    def _note(self, report: Report, line: str) -> None:
+        report.lines.append(line)
+        self.tell(f"{report.job}: " + line.replace("\n", "\n  "))

@@ -1,0 +1,76 @@
+"""The parts of a job, which succeed or fail apart: an import, a task's steps, an export."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from labelstore.api import Store
+from labelstore.api.timetable import InboxFile, Timetable
+from labelstore.errors import InputError, LabelstoreError, StoreError
+
+if TYPE_CHECKING:
+    from labelstore.db.runs import Run
+
+Tell = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+    may_pass: bool
+
+    @classmethod
+    def of(cls, error: Exception) -> Failure:
+        """Any error may pass, such as a GPU's, unless we know that the user must mend it."""
+        is_clear = isinstance(error, LabelstoreError | OSError)
+        reason = str(error) if is_clear else f"{type(error).__name__}: {error}"
+        storable = reason.encode(errors="replace").decode().replace("\0", "?")
+        return cls(storable, not isinstance(error, InputError | StoreError))
+
+
+@dataclass(frozen=True)
+class Part:
+    action: Literal["import", "run", "export"]
+    title: str
+    arguments: dict[str, Any]
+
+    def do(self, folder: Path, tell: Tell) -> Failure | None:
+        try:
+            _ACTIONS[self.action](Store(folder), tell, **self.arguments)
+        except Exception as error:
+            if isinstance(error, TypeError) and "unexpected keyword" in str(error):
+                option = str(error).rpartition("argument ")[2]
+                error = InputError(f"{self.action} has no option {option}. Correct the job.")
+            return Failure.of(error)
+        return None
+
+
+def _import(store: Store, tell: Tell, file: list[Any], options: dict[str, Any]) -> None:
+    found = InboxFile(*file)
+    if not found.task and len(store.tasks()) > 1:
+        raise InputError("The store has several tasks. Move the file to a subfolder named for one.")
+    (added,) = store.import_(store.folder / found.path, **options | {"task": found.task or None})
+    # If the process dies just here, the next run finds the file identical and adds nothing.
+    Timetable(store.folder).note_imported(found)
+    aside = f"; {len(added.set_aside):,} rows set aside" if added.set_aside else ""
+    batch = f", as batch {added.batch}" if added.batch else ""
+    tell(f"{added.task}, import: {added.n_added:,} annotations from {found.path}{batch}{aside}.")
+
+
+def _run(store: Store, tell: Tell, task: str, steps: list[str], device: str) -> None:
+    def on_run(run: Run) -> None:
+        if not run.reused:
+            tell(f"{run.task}, {run.step}: {run.summary.get('message', 'done.')}")
+
+    store.run(*steps, task=task, device=device, on_run=on_run)
+
+
+def _export(store: Store, tell: Tell, to: str, options: dict[str, Any]) -> None:
+    store.export(store.folder / Path(to).expanduser(), **options)
+    tell(f"export: {to} is up to date.")
+
+
+_ACTIONS: dict[str, Callable[..., None]] = {"import": _import, "run": _run, "export": _export}

@@ -56,6 +56,6 @@ class Beliefs:
 
 def relative_weight(votes: Votes, weight: Floats) -> Floats:
     """Scaled so that the mean vote weighs 1."""
-    n_votes = totals(votes.annotator + 1, votes.n_annotators + 1)[1:]
+    n_votes = totals(votes.annotator, votes.n_annotators + 1)[:-1]
     typical = ratio((np.abs(weight) * n_votes).sum(), n_votes.sum())
     return weight / typical if typical > 0 else np.ones(votes.n_annotators)

@@ -9,16 +9,15 @@ from labelstore.records import Codes, Floats, Offsets
 
 Integers = NDArray[np.integer[Any]]
 
-_AT_ONCE = 1 << 20  # bincount widens its arguments to 64 bits
+_AT_ONCE = 1 << 16  # values are widened to 64 bits
 
 
 def totals(codes: Integers, size: int, values: NDArray[Any] | None = None) -> NDArray[np.float64]:
-    """For each code below `size`, the sum of its values, or its count."""
+    """For each code below `size`, the sum of its values, or its count. NONE is the last code."""
     sums = np.zeros(size)
-    step = max(_AT_ONCE, size)
-    for start in range(0, len(codes), step):
-        part = slice(start, start + step)
-        sums += np.bincount(codes[part], None if values is None else values[part], size)
+    for start in range(0, len(codes), _AT_ONCE):
+        part = slice(start, start + _AT_ONCE)
+        np.add.at(sums, codes[part], 1.0 if values is None else values[part].astype(float))
     return sums
 
 

@@ -13,7 +13,7 @@ _LEAST_CROWD_SKILL = 0.2
 
 def per_annotator(votes: Votes, values: Floats | Mask | None = None) -> NDArray[np.float64]:
     """Each named annotator's sum of the values, or number of votes."""
-    return totals(votes.annotator + 1, votes.n_annotators + 1, values)[1:]
+    return totals(votes.annotator, votes.n_annotators + 1, values)[:-1]
 
 
 def annotator_columns(

@@ -1,6 +1,7 @@
 """Agreement on class labels, in time and memory linear in the votes."""
 
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -93,7 +94,7 @@ def _coefficients(votes: Votes, cells: Tally, share: Floats, pooled: Floats) -> 
     chance = ratio((mean_share**2).sum(), mean_share.sum() ** 2)
     gwet_chance = ratio(1 - chance, np.count_nonzero(mean_share) - 1)
     kappa = ratio(raw_agreement - chance, 1 - chance)
-    coefficients = {
+    coefficients: dict[str, Any] = {
         "raw_agreement": raw_agreement,
         "alpha_nominal": nominal.alpha(),
         "fleiss_kappa": np.nan if nominal.undefined_reason() else kappa,

@@ -93,7 +93,7 @@ def _chance(label: Codes, pooled: NDArray[Any], members: Members) -> Floats:
     pool, weight = sets, count[sets]
     if len(sets) > _MAX_POOL:
         spaced = (np.arange(_MAX_POOL) + 0.5) * weight.sum() / _MAX_POOL
-        pool, weight = np.unique(sets[np.cumsum(weight).searchsorted(spaced)], return_counts=True)
+        pool, weight = sets[np.cumsum(weight).searchsorted(spaced)], np.ones(_MAX_POOL)
     start, stop = np.zeros(len(sets), np.int64), np.full(len(sets), len(pool))
     chance = np.zeros(len(count))
     chance[sets] = members.similarity(sets, start, stop, pool, weight / max(weight.sum(), 1))

@@ -13,12 +13,15 @@ from labelstore.aggregators.classes import guessing, hierarchy
 from labelstore.aggregators.classes.crowd import Crowd
 from labelstore.aggregators.classes.matrices import room_for_subtypes
 from labelstore.kernels.grouping import distinct_pairs, totals
+from labelstore.records import Codes, Floats
 
 _ROUNDS = 20
 _LEAST_INFORMED = 0.01  # so that an item with only spammers' votes still has a winner
-_USUAL_ERROR = 0.1  # assumed of a task until votes on the same item say otherwise
-_MOST_DOUBT = 1 / 3
-_MOST_CLASSES = 10  # that the sharpening was measured on
+_TO_NEIGHBOURS = (0.05, 0.9, 0.05)  # how a vote for an ordered class is shared out
+# The ends of the ranges that the calibration was measured on, beyond which it is not extended.
+_USUAL_ERROR = 0.12
+_MOST_CLASSES = 10
+_LEAST_SHARE = 0.65
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,10 @@ class Recipe:
     """Imagined votes for each cell of an annotator's matrix."""
     vote: float = 1.5
     """The vote's weight against the model's, on an item with one vote."""
-    sharpening: float = 0.7
+    sharpening: float = 0.6
+    """Scales the power that the mixture is raised to."""
     doubt: float = 4
+    """The odds that a lone vote tells nothing, for each unit of the task's expected error."""
 
 
 def infer(crowd: Crowd) -> Beliefs:
@@ -44,49 +49,54 @@ def model(crowd: Crowd, recipe: Recipe) -> Beliefs:
 
 
 def mix(crowd: Crowd, modelled: Beliefs, recipe: Recipe) -> Beliefs:
-    mixture = _with_the_vote(crowd, modelled, recipe.vote)
-    return _calibrated(crowd, mixture, _expected_error(crowd, modelled), recipe)
-
-
-def _with_the_vote(crowd: Crowd, modelled: Beliefs, vote: float) -> Beliefs:
-    """The more votes an item has, the more the model overrates them, and the less it is heard."""
-    cells = crowd.cells
     weight = np.maximum(modelled.weight, _LEAST_INFORMED) ** 2
     support = crowd.weigh(weight)
+    share = support / crowd.per_item(support)[crowd.cells.item]
+    mixture = _mixture(crowd, replace(modelled, weight=weight), share, recipe.vote)
+
+    # Shares of a vote are no probabilities. A lead means more among many classes, where agreement
+    # is seldom luck; among many votes; and in a crowd whose leads are usually narrow.
+    n_votes = np.diff(crowd.votes.offsets)
+    n_classes = min(1 / (modelled.prior**2).sum(), _MOST_CLASSES)  # rare ones count for little
+    usual_share = max(_mean_top(crowd, crowd.cells.item, share), _LEAST_SHARE)
+    power = recipe.sharpening * n_classes**0.25 * n_votes**0.1 / usual_share**2
+
+    # On a task that the model finds hard, even a unanimous few are often wrong.
+    error = 1 - _mean_top(crowd, modelled.item, modelled.probability)
+    odds = recipe.doubt * min(error, _USUAL_ERROR) / np.sqrt(n_votes)
+    return _recalibrated(mixture, power, doubt=np.maximum(odds / (1 + odds), error))
+
+
+def _mixture(crowd: Crowd, modelled: Beliefs, share: Floats, vote: float) -> Beliefs:
+    """The more votes an item has, the more the model overrates them, and the less it is heard."""
+    item, label = crowd.cells.item, crowd.cells.label
+    if crowd.votes.labels.ordered:
+        item, share = np.tile(item, 3), np.outer(_TO_NEIGHBOURS, share).ravel()
+        label = np.clip(np.concatenate([label - 1, label, label + 1]), 0, crowd.n_classes - 1)
     say = vote * np.sqrt(np.diff(crowd.votes.offsets))
-    support *= (say / crowd.per_item(support))[cells.item]
+    parts = np.concatenate([modelled.probability, share * say[item]])
     item, label, cell = distinct_pairs(
-        np.concatenate([modelled.item, cells.item]),
-        np.concatenate([modelled.label, cells.label]),
+        np.concatenate([modelled.item, item]),
+        np.concatenate([modelled.label, label]),
         crowd.n_classes,
     )
-    mixture = totals(cell, len(item), np.concatenate([modelled.probability, support]))
-    mixture /= (1 + say)[item]
-    return Beliefs(item, label, mixture, modelled.prior, weight)
+    probability = totals(cell, len(item), parts) / (1 + say)[item]
+    return replace(modelled, item=item, label=label, probability=probability)
 
 
-def _expected_error(crowd: Crowd, modelled: Beliefs) -> float:
-    """The share of the task's labels that the model itself expects to be wrong."""
-    top = np.zeros(crowd.n_items, modelled.probability.dtype)
-    np.maximum.at(top, modelled.item, modelled.probability)
-    errors = 1 - top[crowd.teaches]
-    return float((errors.sum(dtype=float) + _USUAL_ERROR) / (len(errors) + 1))
+def _mean_top(crowd: Crowd, item: Codes, probability: Floats) -> float:
+    """The highest probability of each item that teaches, and of one usual item, on average."""
+    top = np.zeros(crowd.n_items, probability.dtype)
+    np.maximum.at(top, item, probability)
+    total = top[crowd.teaches].sum(dtype=float) + 1 - _USUAL_ERROR
+    return float(total / (crowd.teaches.sum() + 1))
 
 
-def _calibrated(crowd: Crowd, mixture: Beliefs, error: float, recipe: Recipe) -> Beliefs:
-    """Shares of a vote are no probabilities.
-
-    A lead means more among many classes, where agreement is seldom luck, and among many votes.
-    And on a hard task even a unanimous few are often wrong, so some belief returns to the prior.
-    """
-    item, n_votes = mixture.item, np.diff(crowd.votes.offsets)
-    n_classes = min(1 / (mixture.prior**2).sum(), _MOST_CLASSES)  # rare ones count for little
-    power = recipe.sharpening * np.sqrt(n_classes) * n_votes**0.1
-    doubt = recipe.doubt * error / np.sqrt(n_votes)
-    doubt = np.minimum(doubt / (1 + doubt), _MOST_DOUBT)
-
+def _recalibrated(mixture: Beliefs, power: Floats, doubt: Floats) -> Beliefs:
+    """Each item's probabilities raised to its power, with its doubt given back to the prior."""
+    item, n_items = mixture.item, len(power)
     probability = mixture.probability ** power[item]
-    kept = (1 - doubt) * totals(item, crowd.n_items, mixture.probability)
-    probability *= (kept / totals(item, crowd.n_items, probability))[item]
+    kept = (1 - doubt) * totals(item, n_items, mixture.probability)
+    probability *= (kept / totals(item, n_items, probability))[item]
     probability += doubt[item] * mixture.prior[mixture.label]
     return replace(mixture, probability=probability)

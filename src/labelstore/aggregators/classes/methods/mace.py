@@ -8,4 +8,4 @@ from labelstore.aggregators.classes.crowd import Crowd
 
 
 def infer(crowd: Crowd) -> Beliefs:
-    return crowd_kit.infer(crowd, MACE())
+    return crowd_kit.infer(crowd, MACE(n_restarts=1))  # its restarts all draw the same start

@@ -1,0 +1,137 @@
+"""How well the methods recover the truth, on planted crowds and on public data."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from labelstore import kinds
+from labelstore.aggregators import classes
+from labelstore.aggregators.classes import rounds
+from labelstore.aggregators.classes.crowd import Crowd
+from labelstore.aggregators.classes.methods import dawid_skene
+from labelstore.aggregators.held_out import gold_scores
+from labelstore.records import NONE, MethodOptions
+from tests.support.crowds import anonymous, nothing_known, read_crowd, simulate, spelled
+from tests.support.data import real_data
+
+MODELS = ["auto", "bwa", "dawid-skene", "ebcc"]
+
+
+def consensus(method, votes, known=None):
+    known = nothing_known(votes) if known is None else known
+    return classes.aggregate(method, votes, known, MethodOptions())
+
+
+def accuracy(method, votes, truth, known=None):
+    scored = (truth != NONE) if known is None else (known == NONE)
+    return (consensus(method, votes, known).label == truth)[scored].mean()
+
+
+def with_liars(votes, n_liars):
+    """The first annotators give the class after the one that they mean."""
+    return replace(votes, label=(votes.label + (votes.annotator < n_liars)) % votes.n_classes)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("n_rounds", [0, 1, 8])
+def test_dawid_skene_equals_crowd_kits_without_smoothing(n_rounds, monkeypatch):
+    from crowdkit.aggregation import DawidSkene
+
+    monkeypatch.setattr(rounds, "TOLERANCE", 0)
+    votes, _ = simulate(items=600, annotators=12, classes=4, skew=1)
+    frame = pd.DataFrame({"task": votes.item, "worker": votes.annotator, "label": votes.label})
+    theirs = DawidSkene(n_rounds + 1, tol=-np.inf).fit_predict_proba(frame).sort_index(axis=1)
+    ours = dawid_skene.infer(Crowd.of(votes, nothing_known(votes)), 1e-9, n_rounds)
+    assert_allclose(ours.probability, theirs.to_numpy()[ours.item, ours.label], atol=1e-5)
+    assert_allclose(ours.posterior(np.arange(600)), theirs, atol=2e-3)
+
+
+def test_dawid_skene_stops_at_a_fixed_point_or_says_that_it_did_not(monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "labelstore")
+    votes, _ = simulate(items=1000)
+    stopped = consensus("dawid-skene", votes).confidence
+    assert not caplog.text
+    monkeypatch.setattr(rounds, "TOLERANCE", 0)
+    assert np.abs(stopped - consensus("dawid-skene", votes).confidence).mean() < 3e-3
+    assert "not quite settled" in caplog.text
+
+
+@pytest.mark.parametrize("method", MODELS)
+def test_models_see_through_a_majority_of_guessers(method):
+    votes, truth = simulate(items=1500, per_item=7, skill=np.tile([0.9, 0, 0, 0], 5))
+    assert accuracy(method, votes, truth) > accuracy("majority", votes, truth) + 0.15
+    weight = consensus(method, votes).weight
+    assert weight[::4].min() > 1 > np.delete(weight, np.s_[::4]).max()
+
+
+@pytest.mark.parametrize("method", MODELS)
+def test_known_answers_expose_a_majority_that_colludes(method):
+    votes, truth = simulate(items=1000, per_item=9, skill=(0.85, 0.9))
+    votes = with_liars(votes, 11)
+    known = np.where(np.arange(1000) < 100, truth, NONE).astype(np.int32)
+    assert accuracy(method, votes, truth) < 0.5
+    assert accuracy(method, votes, truth, known) > (0.85 if method != "bwa" else 0.7)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {"classes": 2, "per_item": 3, "skew": 4},
+        {"classes": 30, "annotators": 100},
+        {"annotators": 4000, "per_item": 3},
+        {"per_item": 1},
+        {"per_item": 2},
+        {"items": 100, "annotators": 2000, "per_item": 1000, "skill": (0, 0.15)},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("named", [True, False])
+def test_auto_is_never_far_behind_majority_vote(shape, named):
+    votes, truth = simulate(**{"items": 3000} | shape)
+    votes = votes if named else anonymous(votes)
+    assert accuracy("auto", votes, truth) >= accuracy("majority", votes, truth) - 0.015
+
+
+def test_a_split_vote_is_less_certain_than_a_unanimous_one():
+    found = consensus("auto", spelled("a=xxy b=yyy c=xxx"))
+    assert found.label.tolist() == [0, 1, 0]
+    assert found.confidence[0] < min(0.99, found.confidence[2])
+
+
+def test_a_crowd_of_guessers_earns_little_confidence():
+    votes, _ = simulate(items=2000, skill=(0, 0))
+    assert consensus("auto", votes).confidence.mean() < 0.6
+
+
+@pytest.mark.parametrize("method", ["auto", "dawid-skene"])
+def test_ordered_classes_meet_in_the_middle(method):
+    assert consensus(method, spelled("a=123", "12345")).is_tie[0]
+    found = consensus(method, spelled("a=234", "12345", ordered=True))
+    assert found.label[0] == 2 and not found.is_tie[0]
+
+
+def test_held_out_scores_hide_each_gold_answer_from_the_fit():
+    kind, options = kinds.named("class"), MethodOptions()
+    votes, truth = simulate(items=300, per_item=9, skill=(0.85, 0.9))
+    votes = with_liars(votes, 11)
+    scores = gold_scores(kind, "dawid-skene", votes, truth, options)
+    assert scores.n_items == 300 and scores.method > 0.9
+    assert scores.majority == accuracy("majority", votes, truth)
+
+    # Each annotator appears on one item, so only a leak could teach that they are all wrong.
+    votes = spelled(" ".join(f"{i}={'--' * i}{'xy'[i % 2] * 2}" for i in range(10)))
+    wrong = (1 - np.arange(10) % 2).astype(np.int32)
+    assert gold_scores(kind, "bwa", votes, wrong, options).method == 0
+    assert gold_scores(kind, "auto", votes, nothing_known(votes), options) is None
+
+
+def test_auto_beats_majority_vote_on_public_data():
+    names = "adult bird cf dog labelme music product rte sp trec weather web zc_us"
+    real = [read_crowd(real_data("classes", name)) for name in names.split()]
+    auto, majority = (np.array([accuracy(m, *c) for c in real]) for m in ("auto", "majority"))
+    assert auto.mean() >= 0.851
+    assert (auto > majority - 0.01).all()

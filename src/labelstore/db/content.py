@@ -70,8 +70,8 @@ def references(session: Session, task: Task) -> dict[str, str]:
 
 def lacking(session: Session, task: Task, slot: str) -> tuple[int, str | None]:
     """How many items were annotated but have nothing in the slot, and the name of one."""
-    [(count, name)] = session.rows(
-        """SELECT count(*), min(name) FROM _items i
+    [row] = session.dicts(
+        """SELECT count(*) AS n, min(name) AS example FROM _items i
         WHERE task_id = :task AND NOT retired
           AND item_id IN (SELECT item_id FROM _annotations WHERE task_id = :task)
           AND NOT EXISTS (
@@ -81,7 +81,7 @@ def lacking(session: Session, task: Task, slot: str) -> tuple[int, str | None]:
         task=task.id,
         slot=slot,
     )
-    return count, name
+    return row["n"], row["example"]
 
 
 def blobs(session: Session) -> pa.Table:

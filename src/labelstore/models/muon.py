@@ -35,7 +35,7 @@ class Muon:
     @torch.no_grad()
     def step(self, step: int, rate: float) -> None:
         """Apply the gradients and clear them. Steps are counted from 0."""
-        nn.utils.clip_grad_norm_(self.weights.values(), MAX_GRADIENT_NORM, foreach=True)
+        nn.utils.clip_grad_norm_(self.weights.values(), MAX_GRADIENT_NORM)
         # Matrices of one shape are orthogonalised together: a GPU would spend its time on launches.
         alike: dict[torch.Size, list[str]] = {}
         plain: list[str] = []

@@ -132,7 +132,7 @@ class _Standardise(nn.Module):
         self.spread = nn.Buffer(torch.tensor(np.where(spread > 0, spread, 1), dtype=torch.float32))
 
     def forward(self, features: Tensor) -> Tensor:
-        return features.sub(self.mean).div(self.spread)
+        return torch.div(features - self.mean, self.spread)
 
 
 def distort(images: Tensor) -> Tensor:

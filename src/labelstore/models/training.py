@@ -56,13 +56,14 @@ def train(
 
     `losses` yields one loss per batch of an epoch, and `error` scores a network on held-out data.
     The network ends with a moving average of its weights, as of the best epoch (the last, without
-    `error`). The host never waits for the device within an epoch.
+    `error`). The loop never waits for the device within an epoch.
 
     A run that finds `checkpoint` goes on from it. Each epoch is seeded by its number, so on a CPU
     the result equals that of a run that was never interrupted.
     """
-    average, best = copy.deepcopy(network).eval(), copy.deepcopy(network)
     device = next(network.parameters()).device
+    # `to` lays a copied LSTM's weights out as cuDNN wants them.
+    average, best = (copy.deepcopy(network).to(device).eval() for _ in range(2))
     optimiser = Muon(network, schedule.weight_decay, precision(device))
     current, averaged = _floats(network), _floats(average)
     state = optimiser.state | {

@@ -113,7 +113,10 @@ class CRNN(nn.Module):
         with mixed_precision(lines.device):
             maps = self.convolutions(lines.contiguous(memory_format=torch.channels_last))
             frames = self._drop(maps.permute(3, 0, 2, 1).flatten(2))
-            scores = self.output(self._drop(self.lstm(frames)[0]))
+            # cuDNN may pick float16, in which small gradients vanish.
+            with torch.autocast("cuda", enabled=False):
+                states = self.lstm(frames.float())[0]
+            scores = self.output(self._drop(states))
             shortcut = self.shortcut_output(frames)
         return scores.float().log_softmax(2), shortcut.float().log_softmax(2)
 

@@ -26,7 +26,7 @@ def last_runs(
 ) -> dict[tuple[int, str], Run]:
     """By task id and step."""
     ids = {task.name: task.id for task in tasks}
-    last = runs._where(
+    last = runs.where(
         session,
         """run_id IN (
             SELECT max(run_id) FROM _runs

@@ -211,7 +211,7 @@ FROM (
     SELECT *, lead(revision) OVER (PARTITION BY task_id, item_id ORDER BY revision) AS held_until
     FROM _label_history
 ) AS h
-JOIN _runs r ON r.task_id = h.task_id AND r.outcome = 'succeeded'
+JOIN _runs r ON r.task_id = h.task_id AND (r.outcome = 'succeeded' OR r.step = 'export')
     AND h.revision <= r.labels_revision AND r.labels_revision < coalesce(h.held_until, 2147483647)
 JOIN _tasks t ON t.task_id = h.task_id
 JOIN _items i ON i.task_id = h.task_id AND i.item_id = h.item_id

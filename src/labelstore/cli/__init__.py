@@ -3,6 +3,8 @@
 Modules here import nothing heavy at the top, so that `--help` is quick.
 """
 
+import atexit
+import gc
 import logging
 import os
 import pkgutil
@@ -16,8 +18,8 @@ from labelstore.errors import LabelstoreError, UnavailableError
 from labelstore.progress import log
 
 _ORDER = (
-    "demo", "import", "attach", "gold", "run", "sql", "export", "review", "decide", "explain",
-    "annotators", "classes", "compare", "report", "status", "runs", "schedule", "copy",
+    "demo", "import", "attach", "detach", "gold", "run", "sql", "export", "review", "decide",
+    "queue", "verdicts", "explain", "compare", "report", "status", "runs", "schedule", "copy",
 )  # fmt: skip
 TRY_AGAIN = 75
 """EX_TEMPFAIL: the exit code of a failure that may pass, such as a full disk."""
@@ -36,6 +38,10 @@ def main() -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    # Libraries make a million objects as they load. Searching those for cycles over and over, and
+    # once more at exit, would take a fifth of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         commands()(prog_name="labelstore")
     except Exception as error:

@@ -68,6 +68,10 @@ class DuckDatabase(Database):
     def exists(self) -> bool:
         return self._live.exists()
 
+    def live_files(self) -> list[Path]:
+        """The live database and its log. Under the lock `database` they are a whole store."""
+        return [self._live, _log_of(self._live)]
+
     def create(self) -> None:
         with _failures(), self.lock("database"):
             if self.exists():
@@ -132,7 +136,11 @@ class DuckDatabase(Database):
 
     def _back_up(self, revision: str) -> None:
         with _failures(), self.lock("database"):
-            self._copy_live(self._hidden / f"backup-format-{revision}.duckdb")
+            backup = self._hidden / f"backup-format-{revision}.duckdb"
+            with self._engine.connect() as connection:
+                found = migrate.revision(DuckSession(connection))
+            if found == revision:  # else another process has backed it up and migrated it
+                self._copy_live(backup)
 
     def _publish(self) -> None:
         with _failures(), self.lock("database"):

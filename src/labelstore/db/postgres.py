@@ -1,9 +1,8 @@
 """PostgreSQL: the same tables on a server, with COPY for bulk rows and advisory locks."""
 
-import hashlib
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
@@ -13,7 +12,7 @@ from pyarrow import csv
 
 from labelstore.db import migrate
 from labelstore.db.database import Database
-from labelstore.db.session import Session
+from labelstore.db.session import Session, rendered
 from labelstore.errors import InputError, UnavailableError
 from labelstore.progress import log
 
@@ -30,9 +29,16 @@ _ARROW_TYPES = {
     "date": pa.date32(),
 }
 # Whatever the server's defaults are: exact floats, ISO times, and literals as we quote them.
+# The planner misjudges rows that a transaction has just written, and nested loops then take hours.
 _SESSION_SETTINGS = """
     SET standard_conforming_strings = on; SET extra_float_digits = 3; SET DateStyle = ISO;
-    SET client_encoding = UTF8; SET jit = off; SET work_mem = '256MB'
+    SET client_encoding = UTF8; SET jit = off; SET work_mem = '256MB'; SET enable_nestloop = off
+"""
+_OUTGROWN = """
+    SELECT relname FROM pg_class
+    WHERE relnamespace = to_regnamespace(current_schema()) AND relkind = 'r'
+      AND starts_with(relname, '_') AND pg_has_role(relowner, 'USAGE')
+      AND (reltuples < 0 OR pg_relation_size(oid) / 8192 > 1.2 * relpages)
 """
 
 
@@ -70,8 +76,7 @@ class PostgresSession(Session):
                 text = pa.BufferOutputStream()
                 csv.write_csv(batch, text, csv.WriteOptions(include_header=False))
                 copy.write(memoryview(text.getvalue()))
-        # Without statistics on new rows, the planner joins them in nested loops.
-        if len(data) > 1_000:
+        if len(data) > _ROWS_AT_ONCE:
             self.connection.exec_driver_sql(f"ANALYZE {table}")
 
     def _stage(self, name: str, data: pa.Table) -> None:
@@ -111,7 +116,11 @@ class PostgresDatabase(Database):
                 connection.invalidate()  # closing frees the lock, also if the server has gone
 
     def publish(self) -> None:
-        """Every commit is public already."""
+        """Every commit is public already. Fresh statistics keep clients' first queries quick."""
+        with suppress(UnavailableError), self._session(writing=False) as session:
+            if tables := [row.relname for row in session.rows(_OUTGROWN)]:
+                session.execute(f"ANALYZE (SKIP_LOCKED) {', '.join(tables)}")
+                self._commit(session)
 
     def query(self, sql: str) -> pa.Table:
         with self._session(writing=False) as session:
@@ -138,8 +147,12 @@ class PostgresDatabase(Database):
             yield PostgresSession(connection)
 
     def _back_up(self, revision: str) -> None:
-        schema = f"backup_format_{revision}"
         with self._session(writing=True) as session:
+            if migrate.revision(session) != revision:
+                return  # another process has backed it up and migrated it
+            schema = session.one(
+                "SELECT quote_ident(current_schema() || :suffix)", suffix=f"_format_{revision}"
+            )
             session.execute(f"DROP SCHEMA IF EXISTS {schema} CASCADE; CREATE SCHEMA {schema}")
             for table in sa.inspect(session.connection).get_table_names():
                 if table.startswith("_") or table == "alembic_version":
@@ -168,8 +181,9 @@ class PostgresDatabase(Database):
             ) from None
 
 
-def _lock_key(name: str) -> int:
-    return int.from_bytes(hashlib.sha256(f"labelstore {name}".encode()).digest()[:7])
+def _lock_key(name: str) -> str:
+    """Advisory locks span a database, in which each schema may hold a store."""
+    return rendered("hashtext(current_schema()), hashtext(:name)", {"name": f"labelstore {name}"})
 
 
 def _parsed(text: memoryview, schema: pa.Schema) -> pa.Table:

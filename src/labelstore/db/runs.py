@@ -84,22 +84,22 @@ def mark_interrupted(session: Session, task: Task, step: str) -> None:
 
 
 def get(session: Session, run_id: int) -> Run:
-    return _where(session, "run_id = :run", 1, run=run_id)[0]
+    return where(session, "run_id = :run", 1, run=run_id)[0]
 
 
 def last_success(session: Session, task: Task, step: str) -> Run | None:
     condition = "task_id = :task AND step = :step AND outcome = 'succeeded'"
-    return next(iter(_where(session, condition, 1, task=task.id, step=step)), None)
+    return next(iter(where(session, condition, 1, task=task.id, step=step)), None)
 
 
 def last_attempt(session: Session, task: Task, step: str) -> Run | None:
     condition = "task_id = :task AND step = :step"
-    return next(iter(_where(session, condition, 1, task=task.id, step=step)), None)
+    return next(iter(where(session, condition, 1, task=task.id, step=step)), None)
 
 
 def recent(session: Session, tasks: list[Task], limit: int) -> list[Run]:
     """Newest first."""
-    return _where(session, "task_id IN :tasks", limit, tasks=[task.id for task in tasks])
+    return where(session, "task_id IN :tasks", limit, tasks=[task.id for task in tasks])
 
 
 def as_stored(values: dict[str, Any]) -> dict[str, Any]:
@@ -107,7 +107,7 @@ def as_stored(values: dict[str, Any]) -> dict[str, Any]:
     return dict(json.loads(_json(values)))
 
 
-def _where(session: Session, condition: str, limit: int, **values: Any) -> list[Run]:
+def where(session: Session, condition: str, limit: int, **values: Any) -> list[Run]:
     rows = session.rows(
         f"""SELECT r.*, t.name FROM _runs r JOIN _tasks t USING (task_id)
         WHERE {condition} ORDER BY run_id DESC LIMIT :n""",

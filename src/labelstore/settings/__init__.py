@@ -28,7 +28,7 @@ class Settings(NightSettings):
         description="Keep the tables on a PostgreSQL server. Give no password here.",
         examples=["postgresql://labelstore@localhost/labels"],
     )
-    tasks: dict[str, TaskSettings] = {}
+    tasks: dict[str, TaskSettings] = Field({})
 
     def task(self, name: str) -> TaskSettings:
         return self.tasks.get(name) or TaskSettings()

@@ -15,7 +15,7 @@ Ratio = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 class LabelSettings(Section):
     method: str = Field("auto", description="The consensus method.")
     min_agreement: Share | dict[Split, Share] = Field(
-        0, description="Leave out items that agree less: 0.8, or { train = 0.8 }. 0 is no filter."
+        0.0, description="Leave out items that agree less: 0.8, or { train = 0.8 }. 0 is no filter."
     )
     min_votes: Count | dict[Split, Count] = Field(
         0, description="Leave out items with fewer votes: 3, or { train = 3 }."

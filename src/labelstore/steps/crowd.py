@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from labelstore.kernels.coding import Coded, sorted_rows
 from labelstore.kinds.class_list import ClassList
 from labelstore.models.executor import Local
 from labelstore.records import NONE, Codes, Keys, MethodOptions, Votes
+from labelstore.steps import content
 from labelstore.steps.workspace import Workspace
 
 
@@ -123,10 +125,7 @@ class Crowd:
 
 
 def method_options(workspace: Workspace, task: Task, device: str = "auto") -> MethodOptions:
-    def embed(texts: pa.Array) -> np.ndarray:
-        from labelstore.models.encoders import TextEncoder
-
-        return TextEncoder(task.settings.text_encoder, device)(texts)
+    embed = partial(content.embed_texts, workspace, task, device)
 
     def on_cluster(work: Callable[[Any], Any], shards: Iterable[Any]) -> list[Any]:
         return list(workspace.executor.map(operator.call, work, list(shards)))

@@ -44,6 +44,8 @@ class Step(Generic[Read, Computed]):
     """Runs with no session open. It may open short ones of its own."""
     write: Callable[[Session, Job, Computed], Facts]
     """Returns the run's summary. Its `message` is a sentence or two for people."""
+    tidy: Callable[[Job], None] = lambda job: None
+    """Runs after the commit, to remove files that it made needless."""
 
     def recipe(self, session: Session, task: Task) -> tuple[Facts, Facts]:
         inputs = self.inputs(session, task) | {"release": __version__}
@@ -91,10 +93,12 @@ def run(
             results = step.compute(job, inputs.pop())
             with database.write(publish=True) as session:
                 summary = step.write(session, job, results)
-                return runs.finish(session, started, "succeeded", summary)
+                finished = runs.finish(session, started, "succeeded", summary)
         except BaseException as error:
             record_failure(workspace, started, error)
             raise
+        step.tidy(job)
+        return finished
 
 
 def record_failure(workspace: Workspace, started: Run, error: BaseException) -> None:

@@ -1,4 +1,4 @@
-"""Appending annotations: which rows are old, and which of those stored do not count."""
+"""Appending and retracting annotations, and working out which of them do not count."""
 
 from collections import Counter
 
@@ -13,13 +13,6 @@ from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.errors import InputError
 from labelstore.records import Codes, Mask
-
-# What makes two rows the same. NULLs are spelled out, so that both back ends join by hashing.
-_IDENTITY = """item_id, coalesce(annotator_id, -1) AS annotator, coalesce(value_id, -1) AS value,
-    coalesce(made_at, TIMESTAMP '0001-01-01') AS moment, coalesce(platform_id, '') AS platform,
-    machine, rejected IS NULL AS accepted"""
-_SAME = "item_id, annotator, value, moment, platform, machine, accepted"
-_OPTIONAL = {"made_at": "timestamp", "platform_id": "varchar", "rejected": "varchar"}
 
 
 def any_stored(session: Session, task: Task) -> bool:
@@ -79,51 +72,18 @@ def identical_batch(session: Session, task: Task, digest: str) -> int | None:
     return batch
 
 
-def old_rows(session: Session, task: Task, rows: pa.Table) -> tuple[Mask, int | None]:
-    """Which rows match stored ones, and the first match that may as well be a new vote."""
-    session.stage("_offered", rows.append_column("place", table(place=np.arange(len(rows)))[0]))
-    absent = [
-        f"CAST(NULL AS {t}) AS {c}" for c, t in _OPTIONAL.items() if c not in rows.schema.names
-    ]
-    offered = f"(SELECT {', '.join(['*', *absent])} FROM _offered) AS offered"
-    session.stage_query(
-        "_old",
-        f"""WITH stored AS (
-            SELECT {_SAME}, count(*) AS copies FROM (
-                SELECT {_IDENTITY} FROM _annotations JOIN _batches USING (task_id, batch_id)
-                WHERE task_id = :task AND undone_in IS NULL
-                  AND item_id IN (SELECT item_id FROM _offered)
-            ) AS live GROUP BY {_SAME}
-        ), matched AS (
-            SELECT place, copies, row_number() OVER (PARTITION BY {_SAME} ORDER BY place) AS copy
-            FROM (SELECT place, {_IDENTITY} FROM {offered}) AS o JOIN stored USING ({_SAME})
-        )
-        SELECT place FROM matched WHERE copy <= copies""",
+def of_items(session: Session, task: Task, item_ids: Codes) -> pa.Table:
+    """These items' annotations that are not undone, each with whether it `stands`."""
+    session.stage("_wanted", table(item_id=item_ids))
+    return session.arrow(
+        """SELECT a.item_id, annotator_id, value_id, made_at, platform_id, machine, rejected,
+               x.annotation_id IS NULL AS stands
+        FROM _annotations a
+        JOIN _batches b ON b.batch_id = a.batch_id AND undone_in IS NULL
+        LEFT JOIN _exclusions x ON x.annotation_id = a.annotation_id
+        WHERE a.task_id = :task AND a.item_id IN (SELECT item_id FROM _wanted)""",
         task=task.id,
     )
-    old = np.zeros(len(rows), bool)
-    old[to_numpy(session.arrow("SELECT place FROM _old")["place"])] = True
-    if not old.any():
-        return old, None
-    doubtful: int | None = session.one(
-        f"""SELECT min(place) FROM (
-            SELECT offered.*, _old.place IS NOT NULL AS is_old,
-                   max(offered.place) OVER person AS last_place,
-                   count(*) OVER person > count(_old.place) OVER person AS has_new
-            FROM {offered} LEFT JOIN _old ON _old.place = offered.place
-            WHERE value_id IS NOT NULL AND rejected IS NULL
-            WINDOW person AS (PARTITION BY item_id, annotator_id, machine)
-        ) AS o
-        LEFT JOIN (
-            SELECT item_id, annotator_id, machine, value_id AS standing_value FROM _standing
-            WHERE task_id = :task AND item_id IN (SELECT item_id FROM _offered)
-        ) AS s USING (item_id, annotator_id, machine)
-        WHERE is_old AND made_at IS NULL AND platform_id IS NULL AND (
-            annotator_id IS NULL OR place = last_place AND (has_new OR standing_value <> value_id)
-        )""",
-        task=task.id,
-    )
-    return old, doubtful
 
 
 def add_batch(

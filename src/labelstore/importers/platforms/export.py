@@ -155,9 +155,9 @@ class Export:
                     )
                     continue
                 yield (
-                    *(row, answer, gold, one.machine, item, one.annotator),
-                    *(one.time, one.id, one.rejected, text, image),
-                )
+                    row, answer, gold, one.machine, item, one.annotator,
+                    one.time, one.id, one.rejected, text, image,
+                )  # fmt: skip
 
     def _is_asked(self, row: int, submission: Submission) -> bool:
         """Whether a submission bears on the question; stops at a rival question seen only now."""

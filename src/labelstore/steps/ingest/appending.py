@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from labelstore.arrays import look_up, table, to_arrow, to_ids, to_numpy
+from labelstore.arrays import look_up, table, to_arrow, to_ids
 from labelstore.db import annotations, names, verdicts
 from labelstore.db.events import Event
 from labelstore.db.session import Session
@@ -14,6 +14,7 @@ from labelstore.errors import InputError
 from labelstore.kinds.class_list import ClassList
 from labelstore.records import NONE, Codes, Mask
 from labelstore.steps.ingest import describing
+from labelstore.steps.ingest.repeats import Repeats
 from labelstore.steps.ingest.rows import Encoded
 
 _STORED_AS = {"row": "file_row", "time": "made_at"}
@@ -57,11 +58,14 @@ def append(
     rows = _under_ids(session, task, file, item_ids)
 
     identical = annotations.identical_batch(session, task, file.digest) if len(rows) else None
-    new = np.ones(len(rows), bool)
+    new, unsettled = np.ones(len(rows), bool), file.may_not_count
     if identical and not annotations.any_undone(session, task):
         new[:] = False
     elif had_rows and len(rows):
-        new = ~_old(session, task, file, rows, "cumulative" if identical else policy)
+        repeats = Repeats(rows, annotations.of_items(session, task, item_ids))
+        new = ~_old(file, repeats, "cumulative" if identical else policy)
+        unsettled = unsettled | (file.items.take(repeats.meets_stored()).counts() > 0)
+        unsettled &= file.items.take(new).counts() > 0
     gold_items, gold_values = _new_gold(session, task, file)
 
     batch, n_added = None, int(new.sum())
@@ -77,8 +81,6 @@ def append(
             n_old=len(rows) - n_added,
         )
         annotations.append(session, task, batch, rows if new.all() else rows.filter(to_arrow(new)))
-        # Stored rows may be replaced by any new one; in a first file, only repeats can be.
-        unsettled = file.items.take(new).counts() > 0 if had_rows else file.may_not_count
         annotations.settle(session, task, item_ids[unsettled])
         if len(gold_items):
             verdicts.add_gold(session, task, batch, gold_items, gold_values)
@@ -123,21 +125,15 @@ def _under_ids(session: Session, task: Task, file: Encoded, item_ids: Codes) -> 
     )
 
 
-def _old(session: Session, task: Task, file: Encoded, rows: pa.Table, policy: str | None) -> Mask:
-    old, doubtful = annotations.old_rows(session, task, rows)
-    if policy is None and doubtful is not None:
+def _old(file: Encoded, repeats: Repeats, policy: str | None) -> Mask:
+    if policy is None and (doubtful := repeats.first_in_doubt()) is not None:
         raise InputError(
             f"{file.locate(doubtful)}: the store has a vote just like this one, and with no id or "
             "time it cannot tell whether this is that vote again or a new one. Nothing was "
             "imported. Pass --rows cumulative if each file repeats the earlier ones, or --rows new "
             "if each holds only new votes. The task remembers your choice."
         )
-    if policy != "new":
-        return old
-    identified = np.zeros(len(rows), bool)
-    for column in {"made_at", "platform_id"} & set(rows.column_names):
-        identified |= to_numpy(rows[column].is_valid())
-    return old & identified
+    return repeats.matched & repeats.identified if policy == "new" else repeats.matched
 
 
 def _new_gold(session: Session, task: Task, file: Encoded) -> tuple[Codes, Codes]:

@@ -40,7 +40,7 @@ class Encoded:
     @cached_property
     def may_not_count(self) -> Mask:
         """Per item of `items.texts`: whether it has a blank, rejected or repeated annotation."""
-        doubtful = (self.answers.values.codes == NONE) | ~_is_null(self.details, "rejected")
+        doubtful = (self.answers.values.codes == NONE) | ~is_null(self.details, "rejected")
         n_items = len(self.items.texts)
         marked = np.bincount(self.items.codes[doubtful], minlength=n_items) > 0
         who = self.annotators.codes
@@ -93,9 +93,9 @@ def require_one_label_each(encoded: Encoded) -> None:
     if not encoded.may_not_count.any():
         return
     values, details = encoded.answers.values.codes, encoded.details
-    voted = (values != NONE) & (encoded.annotators.codes != NONE) & _is_null(details, "rejected")
+    voted = (values != NONE) & (encoded.annotators.codes != NONE) & is_null(details, "rejected")
     pair = row_keys(encoded.items.codes, encoded.annotators.codes)[voted]
-    moment = _dense(details, "time")[voted]
+    moment = dense(details, "time")[voted]
     submission = row_keys(pair, moment)
     _, distinct = np.unique(row_keys(submission, values[voted]), return_index=True)
     again = submission[distinct][1:] == submission[distinct][:-1]
@@ -133,7 +133,7 @@ def _encoded(
         try:
             if (items.codes == NONE).any():
                 raise BadRowsError(items.codes == NONE, lambda _: "the item is blank. Fill it in.")
-            typed = Typed(rows["label"], _is_null(rows, "rejected"), submissions)
+            typed = Typed(rows["label"], is_null(rows, "rejected"), submissions)
             answers = kind.encode(typed, classes, case)
             break
         except BadRowsError as bad:
@@ -157,7 +157,7 @@ def _set_aside(reject: Callable[[int, str], None], rows: pa.Table, bad: BadRowsE
 def _submissions(rows: pa.Table, item: Codes, annotator: Codes, is_gold: bool) -> NDArray[np.int64]:
     if is_gold:
         return item.astype(np.int64)
-    marks = [_dense(rows, name) for name in ("platform_id", "time", "rejected", "machine")]
+    marks = [dense(rows, name) for name in ("platform_id", "time", "rejected", "machine")]
     # Nothing ties together the ticks of a person with no name and no record's id.
     alone = np.where((annotator == NONE) & (marks[0] == NONE), np.arange(len(rows)), NONE)
     return row_keys(item, annotator, *marks, alone)
@@ -197,13 +197,13 @@ def _one_gold_each(file: File, gold: pa.Table, items: Coded, values: Coded) -> N
     return np.delete(first, of_item[contradicts])
 
 
-def _is_null(rows: pa.Table, name: str) -> Mask:
+def is_null(rows: pa.Table, name: str) -> Mask:
     return to_numpy(rows[name].is_null()) if name in rows.column_names else np.ones(len(rows), bool)
 
 
-def _dense(rows: pa.Table, name: str) -> Codes:
+def dense(rows: pa.Table, name: str) -> Codes:
     """Small codes that are equal where a column's values are, and NONE where it has none."""
-    if name not in rows.column_names:
+    if name not in rows.column_names or rows[name].null_count == len(rows):
         return np.full(len(rows), NONE, np.int32)
     return to_numpy(whole(rows[name]).dictionary_encode().indices, NONE)
 

@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
-from labelstore.api.base import Verbs
+import pyarrow as pa
+
+from labelstore.api.base import Verbs, as_source
 from labelstore.errors import InputError
 from labelstore.progress import log
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from labelstore.exporters.dataset import Dataset
+    from labelstore.exporters.formats.cleanlab import Frames
+    from labelstore.models.split_dataset import SplitDataset
     from labelstore.steps.export import Exported, Threshold
+    from labelstore.steps.export.queue import Sent
+    from labelstore.steps.export.verdicts import Recorded
 
 Place = str | os.PathLike[str]
 
@@ -43,6 +53,69 @@ class ExportingVerbs(Verbs):
         options = export.Options(min_agreement, min_votes, labels, where, content)
         found = self._workspace.task(task)
         return export.write(self._workspace, found, self.output_path(folder), format, options)
+
+    def table(self, split: str, *, task: str | None = None, **options: Any) -> pa.Table:
+        """A split as `export` would write it to Parquet, under the same options."""
+        return self._dataset(task, "parquet", options).whole(split)
+
+    def frame(self, split: str, *, task: str | None = None, **options: Any) -> pd.DataFrame:
+        """As `table`, but as a pandas frame."""
+        return self.table(split, task=task, **options).to_pandas()
+
+    def torch_dataset(
+        self,
+        split: str,
+        *,
+        task: str | None = None,
+        inputs: str | None = None,
+        transform: Callable[[Any], Any] | None = None,
+        **options: Any,
+    ) -> SplitDataset:
+        """A split for a `DataLoader`, with the options of `export`.
+
+        `inputs` is image, features or text: by default the first of these that the task has.
+        Items without it are left out.
+        """
+        from labelstore.exporters.dataset import targets
+        from labelstore.models.split_dataset import SplitDataset
+
+        dataset = self._dataset(task, "parquet", options)
+        rows = dataset.with_inputs(split, inputs)
+        return SplitDataset(rows, dataset.labels.names, targets, transform)
+
+    def crowd_kit_frame(self, *, task: str | None = None, **options: Any) -> pd.DataFrame:
+        """The votes as crowd-kit's `fit` takes them: task, worker, and label or text."""
+        from labelstore.exporters.formats.crowd_kit import long_batches
+
+        dataset = self._dataset(task, "crowd-kit", options | {"content": False})
+        return pa.concat_tables(long_batches(dataset)).to_pandas()
+
+    def cleanlab_frames(self, *, task: str | None = None, **options: Any) -> Frames:
+        """`labels_multiannotator`, `pred_probs` and `items`, for `cleanlab.multiannotator`."""
+        from labelstore.exporters.formats.cleanlab import frames
+
+        return frames(self._dataset(task, "cleanlab", options | {"content": False}))
+
+    def queue(self, file: Place, *, task: str | None = None, limit: int | None = None) -> Sent:
+        """Write the open flags for experts: to .xlsx as a sheet, or to .json for Label Studio."""
+        from labelstore.steps.export import queue
+
+        found = self._workspace.task(task)
+        return queue.write(self._workspace, found, self.output_path(file), limit)
+
+    def verdicts(
+        self,
+        *sources: Any,
+        task: str | None = None,
+        reviewer: str | None = None,
+        encoding: str | None = None,
+        dry_run: bool = False,
+    ) -> Recorded:
+        """Record the verdicts in filled-in queues (files or frames): all or none, each once."""
+        from labelstore.steps.export import verdicts
+
+        given = [as_source(source) for source in sources]
+        return verdicts.record(self._workspace, given, task, reviewer, encoding, dry_run)
 
     def write_sql(self, query: str, to: Place | BinaryIO, format: str | None = None) -> int:
         """Write a query's result as csv, json, jsonl or parquet. Returns the number of rows.
@@ -77,3 +150,9 @@ class ExportingVerbs(Verbs):
             if path.resolve().is_relative_to(own.resolve()):
                 raise InputError(f"{path} is a part of the store. Write somewhere else.")
         return path
+
+    def _dataset(self, task: str | None, format: str, options: dict[str, Any]) -> Dataset:
+        from labelstore.steps import export
+
+        found = self._workspace.task(task)
+        return export.in_memory(self._workspace, found, export.Options(**options), format)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from labelstore.cli.app import TaskOption, app, open_store
-from labelstore.cli.output import note, say, show_table
+from labelstore.cli.app import DryRunOption, TaskOption, app, open_store
+from labelstore.cli.output import count, note, say, show_table
 from labelstore.errors import InputError
 
 _FORMATS = "parquet, jsonl, csv, image-folder, huggingface, cleanlab, crowd-kit or pylaia."
@@ -59,9 +59,54 @@ def export(
         note(remark)
 
 
+@app.command("queue")
+def queue(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help=".xlsx for a sheet, .json for Label Studio.")],
+    task: TaskOption = None,
+    limit: Annotated[int | None, typer.Option(metavar="N", help="Only the N likeliest.")] = None,
+) -> None:
+    """Write the open flags to a file, for experts to fill in."""
+    sent = open_store(context).queue(file, task=task, limit=limit)
+    say(f"Wrote {count(sent.n_flags, 'flag')} to {file}.")
+    for config in sent.files[1:]:
+        note(f"Import it into a Label Studio project whose labelling set-up is {config}.")
+    note("`labelstore verdicts FILE` records the answers.")
+
+
+@app.command("verdicts")
+def verdicts(
+    context: typer.Context,
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Sheets, or Label Studio's exports.")
+    ],
+    task: TaskOption = None,
+    reviewer: Annotated[str | None, typer.Option(metavar="NAME", help="Who decided.")] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="If not UTF-8.")] = None,
+    dry_run: DryRunOption = False,
+) -> None:
+    """Record the decisions in a queue that was filled in."""
+    done = open_store(context).verdicts(
+        *files, task=task, reviewer=reviewer, encoding=encoding, dry_run=dry_run
+    )
+    new = count(done.accepted + done.relabelled + done.removed, "decision")
+    say(
+        f"{'Would record' if dry_run else 'Recorded'} {new}: {done.accepted:,} accepted, "
+        f"{done.relabelled:,} relabelled, {done.removed:,} removed."
+    )
+    for number, remark in [
+        (done.overruling, "In place of another decision made since the queue went out"),
+        (done.repeated, "Recorded before, and so left as they are now"),
+        (done.blank, "Rows without a verdict"),
+    ]:
+        if number:
+            say(f"  {remark}: {number:,}.")
+
+
 def _thresholds(option: str, given: list[str] | None) -> dict[str, float] | None:
     """A split's own value wins over one for all."""
-    for_all, by_split = {}, {}
+    for_all: dict[str, float] = {}
+    by_split: dict[str, float] = {}
     for part in ",".join(given).split(",") if given else ():
         split, _, text = part.rpartition("=")
         try:

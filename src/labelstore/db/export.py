@@ -1,17 +1,28 @@
 """What an export reads: the curated items, and the rows that belong to each."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 
+from labelstore.arrays import table
 from labelstore.db.session import Session, rendered
 from labelstore.db.tasks import Task
-from labelstore.records import SPLITS
+from labelstore.records import SPLITS, Codes
 
 SOURCES = ("votes", "gold", "review", "machine")
 
 _ITEMS_AT_ONCE = 2_000_000  # bounds the memory of the joins beneath the views
 _PAGE = "task_id = :task AND item_id >= :first AND item_id < :beyond"
+
+
+class Decision(NamedTuple):
+    revision: int
+    settles: bool
+    """False where an undo left the item without a decision."""
+    label: str | None
+    """None for a removal."""
 
 
 def items(session: Session, task: Task) -> pa.Table:
@@ -75,18 +86,45 @@ def matching(task: Task, condition: str) -> str:
     return f"SELECT item FROM ({own}) AS item_quality WHERE (\n{condition}\n)"
 
 
-def open_flags(session: Session, task: Task, limit: int | None) -> pa.Table:
-    """The queue: the likeliest mistakes first."""
-    return session.arrow(
-        f"""SELECT f.item_id, f.item, f.reason, f.score, v.label, s.label AS suggestion
+def open_flags(session: Session, task: Task, limit: int) -> tuple[pa.Table, pa.Table]:
+    """The head of the queue, the likeliest mistakes first; and those items' NDA."""
+    session.stage_query(
+        "_queued",
+        """SELECT f.item_id, f.item, v.label, s.label AS suggestion, f.reason, f.score,
+            row_number() OVER (ORDER BY f.score DESC NULLS LAST, i.name_key) AS place
         FROM _flag_states f
         JOIN _items i ON i.task_id = f.task_id AND i.item_id = f.item_id
         LEFT JOIN _values v ON v.task_id = f.task_id AND v.value_id = f.value_id
         LEFT JOIN _values s ON s.task_id = f.task_id AND s.value_id = f.suggestion_id
-        WHERE f.task_id = :task AND f.state = 'open'
-        ORDER BY f.score DESC NULLS LAST, i.name_key {"" if limit is None else f"LIMIT {limit:d}"}""",
+        WHERE f.task_id = :task AND f.state = 'open' ORDER BY place LIMIT :limit""",
+        task=task.id,
+        limit=limit,
+    )
+    votes = session.arrow(
+        """SELECT n.item_id, v.label, n.votes FROM _nda_counts n
+        JOIN _values v ON v.task_id = n.task_id AND v.value_id = n.label_id
+        WHERE n.task_id = :task AND n.item_id IN (SELECT item_id FROM _queued)""",
         task=task.id,
     )
+    return session.arrow("SELECT * FROM _queued ORDER BY place").drop_columns("place"), votes
+
+
+def decisions_on(
+    session: Session, task: Task, item_ids: Codes
+) -> tuple[dict[int, str | None], dict[int, list[Decision]]]:
+    """These items' labels now, and the decisions ever made on them, oldest first."""
+    session.stage("_answered", table(item_id=item_ids))
+    labelled = """x LEFT JOIN _values v ON v.task_id = x.task_id AND v.value_id = x.value_id
+        WHERE x.task_id = :task AND x.item_id IN (SELECT item_id FROM _answered)"""
+    labels = session.rows(f"SELECT x.item_id, v.label FROM _labels {labelled}", task=task.id)
+    decisions = defaultdict(list)
+    for item_id, revision, settles, label in session.rows(
+        f"""SELECT x.item_id, x.revision, x.removed OR x.value_id IS NOT NULL, v.label
+        FROM _decisions {labelled} ORDER BY x.revision""",
+        task=task.id,
+    ):
+        decisions[item_id].append(Decision(revision, settles, label))
+    return dict(map(tuple, labels)), decisions
 
 
 def _in_pages(session: Session, task: Task, sql: str) -> pa.Table:

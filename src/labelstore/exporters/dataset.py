@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -13,9 +13,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from labelstore.arrays import table, to_arrow, to_numpy, whole
+from labelstore.errors import InputError
 from labelstore.exporters.labels import LabelTable
 from labelstore.kernels.grouping import offsets_of, ranges
+from labelstore.progress import log
 from labelstore.records import NONE, Codes, Floats, Offsets
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 _BYTES_AT_ONCE = 64 << 20
 _BYTES_OF_A_ROW = 400
@@ -64,6 +69,8 @@ class Dataset:
     splits: Mapping[str, Codes]
     """Each split's rows of `items`, in the order of a hash of their names."""
     nda: PerItem
+    decode: Callable[[bytes, str], Image.Image]
+    """An image file as a viewer shows it, in a mode of Pillow's."""
     examples: PerItem | None = None
     """Labels and weights, where a strategy gives other labels than the items' own."""
     content: Content | None = None
@@ -88,16 +95,35 @@ class Dataset:
         rows = self.splits[split]
         return int(self.examples.counts(self.item_ids(rows)).sum()) if self.examples else len(rows)
 
+    def whole(self, split: str) -> pa.Table:
+        if split not in self.splits:
+            raise InputError(f"{split!r} is not a split. Use train, val or test.")
+        return pa.concat_tables(self.batches(split))
+
+    def with_inputs(self, split: str, inputs: str | None) -> pa.Table:
+        """The rows that have this content, or else the first that the task has; and no other."""
+        present = [name for name in ("image", "features", "text") if name in self.schema.names]
+        if inputs and inputs not in present:
+            raise InputError(f"The task has no {inputs!r}. It has: {', '.join(present) or 'none'}.")
+        rows = self.whole(split)
+        if not present:
+            return rows
+        inputs = inputs or present[0]
+        rows = rows.drop_columns([name for name in present if name != inputs])
+        if lacking := rows[inputs].null_count:
+            log.warning("Left out %s rows of %s that have no %s.", f"{lacking:,}", split, inputs)
+        return rows.filter(rows[inputs].is_valid()) if lacking else rows
+
     def batches(self, split: str) -> Iterator[pa.Table]:
         """At least one, each of a size that is easy to hold."""
         return map(self.batch, self.runs(split))
 
-    def runs(self, split: str) -> Iterator[Codes]:
-        """The split's rows, cut into runs of about 64 MB."""
+    def runs(self, split: str, extra_bytes: int = 0) -> Iterator[Codes]:
+        """The split's rows in runs of about 64 MB, if a format adds this much to each."""
         rows = self.splits[split]
         ids = self.item_ids(rows)
         label_size = self.labels.texts.nbytes // max(len(self.labels.texts), 1)
-        sizes = _BYTES_OF_A_ROW + label_size * self.nda.counts(ids)
+        sizes = _BYTES_OF_A_ROW + extra_bytes + label_size * self.nda.counts(ids)
         if self.content:
             sizes += self.content.image_sizes(ids) + 4 * len(self.content.feature_names)
         if self.examples:
@@ -155,6 +181,15 @@ def hard_labels(batch: pa.Table, n_classes: int) -> Floats:
     else:
         hard[np.arange(len(batch)), to_numpy(batch["class_number"], NONE)] = 1
     return hard
+
+
+def targets(batch: pa.Table, n_classes: int) -> dict[str, NDArray[Any]]:
+    """What a loss takes: `label` as a class number, or as 0s and 1s for a set; and `soft_label`."""
+    if "class_numbers" in batch.column_names:
+        label = hard_labels(batch, n_classes)
+    else:
+        label = to_numpy(batch["class_number"]).astype(np.int64)
+    return {"label": label, "soft_label": soft_labels(batch, n_classes)}
 
 
 def _decoded(column: pa.Array) -> pa.Array:

@@ -74,7 +74,7 @@ def utf8(texts: pa.Array) -> pa.Buffer:
 
 
 def _objects(names: list[str], columns: list[pa.Array]) -> pa.Array:
-    parts = []
+    parts: list[str | pa.Array] = []
     for name, column in zip(names, columns, strict=True):
         key = json.dumps(name, ensure_ascii=False)
         parts += [f"{',' if parts else '{'}{key}:", _or_null(column)]

@@ -25,16 +25,19 @@ class Format:
     """Those of `uses` without which there is nothing to write."""
 
 
-def names() -> list[str]:
-    return [module.name.replace("_", "-") for module in pkgutil.iter_modules(__path__)]
+def names(kind: Kind) -> list[str]:
+    return [name for name in _every() if kind.shape in _load(name).shapes]
 
 
 def named(name: str, kind: Kind) -> Format:
-    fitting = [known for known in names() if known == name.lower().replace("_", "-")]
-    if fitting and kind.shape in (format := _load(fitting[0])).shapes:
+    if name in _every() and kind.shape in (format := _load(name)).shapes:
         return format
-    choices = ", ".join(known for known in names() if kind.shape in _load(known).shapes)
+    choices = ", ".join(names(kind))
     raise InputError(f"{name!r} is not a format for {kind.name} labels. Choose one of: {choices}.")
+
+
+def _every() -> list[str]:
+    return [module.name.replace("_", "-") for module in pkgutil.iter_modules(__path__)]
 
 
 def _load(name: str) -> Format:

@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -84,7 +83,7 @@ def write(
                     "scheme": snapshot.scheme,
                     **settings,
                 }
-                facts |= _fill(draft, format, workspace, task, options, snapshot)
+                facts |= _fill(draft, format, *_select(workspace, task, options, snapshot, format))
                 written = manifest.write(draft, facts)
         except BaseException as error:
             running.record_failure(workspace, run, error)
@@ -94,11 +93,12 @@ def write(
     return Exported(folder, run, written)
 
 
-def in_memory(workspace: Workspace, saved: Task, options: Options, *uses: Need) -> Dataset:
-    """What `write` would give to a format. Nothing is recorded."""
-    task = _with_options(saved, options, uses)
-    _, snapshot = _read(workspace, saved, task, options, uses)
-    chosen, content = _select(workspace, task, options, snapshot)
+def in_memory(workspace: Workspace, saved: Task, options: Options, format_name: str) -> Dataset:
+    """What `write` would give to the format. Nothing is recorded."""
+    format = formats.named(format_name, saved.kind)
+    task = _with_options(saved, options, format.uses)
+    _, snapshot = _read(workspace, saved, task, options, format.uses)
+    chosen, content = _select(workspace, task, options, snapshot, format)
     return chosen.dataset(content, lambda n_items: None)
 
 
@@ -176,43 +176,32 @@ def _matching(workspace: Workspace, task: Task, condition: str) -> pa.Table:
 
 
 def _select(
-    workspace: Workspace, task: Task, options: Options, snapshot: Snapshot
+    workspace: Workspace, task: Task, options: Options, snapshot: Snapshot, format: Format
 ) -> tuple[Selection, TaskContent | None]:
-    chosen = Selection(task, snapshot)
+    chosen, attached = Selection(task, snapshot), TaskContent(workspace, task)
+    content = attached if options.content and attached.counts else None
     if "matching" in snapshot.tables:
         names = whole(snapshot.tables.pop("matching")[0]).cast(pa.large_string())
         chosen.keep_only(to_numpy(pc.is_in(chosen.items["item"], names)), account.WHERE)
-    content = TaskContent(workspace, task)
-    return chosen, content if options.content and content.counts else None
-
-
-def _fill(
-    draft: Path,
-    format: Format,
-    workspace: Workspace,
-    task: Task,
-    options: Options,
-    snapshot: Snapshot,
-) -> Facts:
-    """Write the format's files, and say what is in them."""
-    chosen, content = _select(workspace, task, options, snapshot)
-    ids = chosen.item_ids
     amounts = {
-        "images": content and content.image_sizes,
-        "votes": chosen.votes and chosen.votes.counts,
-        "predictions": chosen.probabilities and chosen.probabilities.counts,
+        "images": content.image_sizes if content else None,
+        "votes": chosen.votes.counts if chosen.votes else None,
+        "predictions": chosen.probabilities.counts if chosen.probabilities else None,
     }
     for need in format.uses:
-        has = amount(ids) > 0 if (amount := amounts[need]) else np.zeros(0, bool)
-        if has.any():
+        amount = amounts[need]
+        if amount and (has := amount(chosen.item_ids) > 0).any():
             chosen.keep_only(has, f"no {need}")
         elif need in format.requires:
-            remedy = (
-                "Attach them, and do without --no-content" if need == "images" else "Import some"
-            )
+            remedy = "Attach some, and drop --no-content" if need == "images" else "Import some"
             raise InputError(f"This format holds {need}, and there are none to export. {remedy}.")
+    return chosen, content
+
+
+def _fill(draft: Path, format: Format, chosen: Selection, content: TaskContent | None) -> Facts:
+    """Write the format's files, and say what is in them."""
     left_out = chosen.left_out()
-    with bar("Exporting", len(ids) - len(left_out.split)) as advance:
+    with bar("Exporting", len(chosen.item_ids) - len(left_out.split)) as advance:
         dataset = chosen.dataset(content, advance)
         notes = format.write(dataset, draft)
     splits, removed = account.splits(dataset, left_out), account.removed(dataset, left_out)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -110,6 +111,7 @@ class Selection:
             self.items,
             {name: kept[split == code] for code, name in enumerate(SPLITS)},
             self.nda,
+            _decode,
             self.examples,
             content,
             self.votes,
@@ -156,6 +158,12 @@ class Selection:
     def _per_item(self, item_ids: Codes, label: Codes, number: np.ndarray) -> PerItem:
         n_ids = max(self._n_ids, int(item_ids.max(initial=0)) + 1)
         return PerItem.of(n_ids, item_ids, label, number)
+
+
+def _decode(file: bytes, mode: str) -> Any:
+    from labelstore.models import images  # here, as most formats never need Pillow
+
+    return images.decode(file, mode)
 
 
 def _in_order(named: pa.Table) -> tuple[pa.Array, Codes]:

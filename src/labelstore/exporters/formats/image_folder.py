@@ -1,0 +1,45 @@
+"""SPLIT/CLASS/ITEM.jpg, with each file's exact label, NDA and weight in SPLIT/metadata.parquet."""
+
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+
+from labelstore.exporters import dataset_card, image_files
+from labelstore.exporters.dataset import Dataset
+from labelstore.exporters.file_names import portable
+from labelstore.exporters.formats import Format
+from labelstore.exporters.tables import write_parquet
+
+
+def write(dataset: Dataset, folder: Path) -> list[str]:
+    classes = list(dataset.labels.numbers)
+    folder_of = dict(zip(classes, portable(classes), strict=True))
+    stems, splits = image_files.stems(dataset), dataset_card.filled_splits(dataset)
+
+    def saved(root: Path, batch: pa.Table) -> pa.Table:
+        folders = [folder_of[label] for label in batch["label"].to_pylist()]
+        paths = image_files.save(batch, root, folders, stems).cast(pa.string())
+        return batch.drop_columns("image").add_column(0, "file_name", paths)
+
+    for split in splits:
+        (folder / split).mkdir()
+        with (folder / split / "metadata.parquet").open("wb") as file:
+            write_parquet(file, map(partial(saved, folder / split), dataset.batches(split)))
+    dataset_card.write(dataset, folder, "{split}/**")
+
+    notes = []
+    if renamed := [name for name in classes if folder_of[name] != name]:
+        notes.append(
+            f"Classes whose folders have safer names: {len(renamed):,}, such as {renamed[0]!r} in "
+            f"{folder_of[renamed[0]]}. Each split's metadata.parquet has the exact labels."
+        )
+    if len({frozenset(path.name for path in (folder / s).iterdir()) for s in splits}) > 1:
+        notes.append(
+            "Some class has no image in some split, so a loader that numbers the folders will "
+            "number the splits differently. Use class_number from metadata.parquet."
+        )
+    return notes
+
+
+FORMAT = Format(write, shapes=("classes",), uses=("images",), requires=("images",))

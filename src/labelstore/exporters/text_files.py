@@ -1,0 +1,28 @@
+"""A text file for each split. Text cannot hold images, so they go into a folder beside it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from labelstore.exporters import tables
+from labelstore.exporters.dataset import Dataset
+
+
+def write(suffix: str, dataset: Dataset, folder: Path) -> list[str]:
+    batches = dataset.batches
+    if "image" in dataset.schema.names:
+        from labelstore.exporters import image_files
+
+        stems, place = image_files.stems(dataset), dataset.schema.get_field_index("image")
+
+        def batches(split: str) -> Iterator[pa.Table]:
+            for batch in dataset.batches(split):
+                paths = image_files.save(batch, folder, ["images"] * len(batch), stems)
+                yield batch.set_column(place, "image", paths)
+
+    guarded = 0
+    for split in dataset.splits:
+        with (folder / f"{split}.{suffix}").open("wb") as file:
+            guarded += tables.WRITERS[suffix](file, batches(split))
+    return [tables.guard_note(guarded)] if guarded else []

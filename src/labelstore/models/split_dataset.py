@@ -1,0 +1,65 @@
+"""A curated split as a torch `Dataset`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from torch.utils.data import Dataset
+
+from labelstore.models import images
+
+Example = dict[str, Any]
+
+
+class SplitDataset(Dataset[Example]):
+    """Each example is a dict that the default `collate_fn` can batch.
+
+    It has `item`, `label`, `weight`, `soft_label` where there are classes, and one of `image`,
+    `features` and `text` where there is content. It holds its rows, and so needs no store.
+    """
+
+    def __init__(
+        self,
+        rows: pa.Table,
+        classes: list[str],
+        targets: Callable[[pa.Table, int], dict[str, NDArray[Any]]],
+        transform: Callable[[Any], Any] | None = None,
+    ) -> None:
+        self.classes = classes
+        """By class number."""
+        self._rows, self._targets, self._transform = rows, targets, transform
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, index: int) -> Example:
+        return self.__getitems__([index])[0]
+
+    def __getitems__(self, indices: Sequence[int]) -> list[Example]:
+        places = range(len(self))
+        rows = pa.concat_tables(self._rows.slice(places[index], 1) for index in indices)
+        columns: dict[str, Any] = {name: rows[name].to_pylist() for name in ("item", "label")}
+        arrays = {"weight": rows["weight"].to_numpy().astype(np.float32)}
+        if self.classes:
+            arrays |= self._targets(rows, len(self.classes))
+        columns |= {name: torch.from_numpy(array) for name, array in arrays.items()}
+        for name in {"image", "features", "text"}.intersection(rows.column_names):
+            columns[name] = [self._prepared(cell) for cell in rows[name]]
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def _prepared(self, cell: pa.Scalar) -> Any:
+        """`transform` gets a PIL image, a float32 tensor or a string."""
+        value: Any
+        if isinstance(cell, pa.ListScalar):
+            value = torch.tensor(cell.values.to_numpy())
+        elif isinstance(value := cell.as_py(), bytes):
+            value = images.decode(value, "RGB")
+        if self._transform:
+            return self._transform(value)
+        if isinstance(value, Image.Image):
+            return torch.from_numpy(np.array(value)).permute(2, 0, 1)
+        return value

@@ -1,0 +1,129 @@
+"""Recording the verdicts that come back from experts: all or none, and each only once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from labelstore.arrays import to_strings
+from labelstore.db import classes, export, names
+from labelstore.db.session import Session
+from labelstore.db.tasks import Task
+from labelstore.errors import InputError
+from labelstore.importers import read_table
+from labelstore.kinds.base import BadRowsError, Typed
+from labelstore.kinds.class_list import ClassList
+from labelstore.records import NONE
+from labelstore.steps import curate
+from labelstore.steps.curate import Verdict
+from labelstore.steps.export import returned
+from labelstore.steps.export.returned import Answer
+from labelstore.steps.workspace import Workspace
+
+
+@dataclass
+class Recorded:
+    accepted: int = 0
+    relabelled: int = 0
+    removed: int = 0
+    blank: int = 0
+    repeated: int = 0
+    """Recorded before. Whatever has been decided since stands."""
+    overruling: int = 0
+    """Of the new ones: those that replace another decision, made after the queue went out."""
+
+
+def record(
+    workspace: Workspace,
+    sources: Sequence[Any],
+    task_name: str | None,
+    reviewer: str | None,
+    encoding: str | None,
+    dry_run: bool,
+) -> Recorded:
+    try:
+        rows = [row for one in sources for row in returned.answers(read_table(one, encoding))]
+        given = [row for row in rows if row]
+        counts = Recorded(blank=len(rows) - len(given))
+        if given:
+            task = workspace.task(task_name or given[0].task)
+            with workspace.db.rehearse() if dry_run else workspace.db.write() as session:
+                if new := _new_verdicts(session, task, given, reviewer, counts):
+                    curate.decide(session, task, new)
+    except InputError as error:
+        raise InputError(f"{error} Nothing was recorded.") from None
+    return counts
+
+
+def _new_verdicts(
+    session: Session, task: Task, given: list[Answer], reviewer: str | None, counts: Recorded
+) -> list[Verdict]:
+    item_ids = names.find_items(session, task, to_strings([answer.item for answer in given]))
+    for answer, item_id in zip(given, item_ids, strict=True):
+        if answer.task not in (None, task.name):
+            raise _fault(answer, f"this is for task {answer.task!r}, not {task.name!r}.")
+        if item_id == NONE:
+            raise _fault(answer, f"task {task.name!r} has no item {answer.item!r}. Correct it.")
+    current, decisions = export.decisions_on(session, task, np.unique(item_ids))
+
+    new: list[Verdict] = []
+    first: dict[int, tuple[Answer, str | None]] = {}
+    labels = _labels(session, task, given)
+    for answer, item_id, label in zip(given, item_ids.tolist(), labels, strict=True):
+        if answer.verdict == "accept" and (label := label or current[item_id]) is None:
+            raise _fault(answer, "the item has no label to accept. Fill in new_label.")
+        other, others_label = first.setdefault(item_id, (answer, label))
+        if others_label != label:
+            raise _fault(answer, f"{other.place} has another verdict on {answer.item!r}. Keep one.")
+
+        made = decisions.get(item_id, [])
+        if answer.revision is None:
+            since = made[-1:]
+        else:
+            since = [decision for decision in made if decision.revision > answer.revision]
+        if other is not answer or any(d.settles and d.label == label for d in since):
+            counts.repeated += 1
+            continue
+        counts.overruling += answer.revision is not None and bool(since) and since[-1].settles
+        signed = (reviewer or answer.reviewer, answer.note)
+        if label is None:
+            counts.removed += 1
+            new.append(Verdict(answer.item, "remove", None, *signed))
+        elif label == current[item_id]:
+            counts.accepted += 1
+            new.append(Verdict(answer.item, "accept", None, *signed))
+        else:  # also an accepted label that later votes have changed: the expert saw the old one
+            counts.relabelled += 1
+            new.append(Verdict(answer.item, "label", label, *signed))
+    return new
+
+
+def _labels(session: Session, task: Task, given: list[Answer]) -> list[str | None]:
+    """Each answer's label as the views would spell it."""
+    class_list = ClassList(classes.read(session, task).entries, closed=True)
+    labelled = [answer for answer in given if answer.label is not None]
+    if not labelled:
+        return [None] * len(given)
+    cells = task.kind.parse([_whole_label(answer, task, class_list) for answer in labelled])
+    typed = Typed(cells, np.ones(len(labelled), bool), lambda: np.arange(len(labelled)))
+    try:
+        values = task.kind.encode(typed, class_list).values
+    except BadRowsError as error:
+        raise _fault(labelled[int(error.rows.argmax())], str(error)) from None
+    spelled = values.respelled(task.kind.renamed(values.texts, class_list.current_names()))
+    if (spelled.codes == NONE).any():
+        raise _fault(labelled[int(spelled.codes.argmin())], "the label is blank. Fill it in.")
+    texts = iter(spelled.decoded().to_pylist())
+    return [None if answer.label is None else next(texts) for answer in given]
+
+
+def _whole_label(answer: Answer, task: Task, class_list: ClassList) -> str | list[str]:
+    label = answer.label or []
+    if task.kind.shape == "sets":  # a class may have a comma in its name
+        return [label] if isinstance(label, str) and class_list.match(label) else label
+    return label if isinstance(label, str) else "\n".join(label)
+
+
+def _fault(answer: Answer, cause: str) -> InputError:
+    return InputError(f"{answer.place}: {cause}")

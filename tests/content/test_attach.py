@@ -118,6 +118,13 @@ def test_files_find_their_items_however_those_are_named(abc, tmp_path, item):
     assert abc.content(item).image == noise(0)
 
 
+def test_linked_folders_are_read_once(abc, tmp_path):
+    written(tmp_path / "in/a.png", noise(0))
+    (tmp_path / "in/more").symlink_to(written(tmp_path / "elsewhere/b.png", noise(1)).parent)
+    (tmp_path / "in/loop").symlink_to(tmp_path / "in")
+    assert abc.attach(tmp_path / "in").given == {"images": 2}
+
+
 def test_a_link_is_never_opened_but_names_the_file_to_expect(abc, tmp_path):
     abc.attach(frame("a", image_url=["https://example.org/7.png"]))
     assert abc.content("a") == content.ItemContent(None, None, "https://example.org/7.png")
@@ -152,7 +159,7 @@ def test_hugging_face_pairs_of_bytes_and_path_are_read(abc, tmp_path):
 
 def test_columns_that_could_give_the_answer_away_are_no_features(abc, tmp_path):
     table = written(tmp_path / "t.csv", ",item,Label,y,f,colour,group\n0,a,1,1,0.5,red,7\n")
-    [note, *_] = abc.attach(table).notes
+    [_, note, *_] = abc.attach(table).notes
     assert features(abc) == {"a": [0.5]}
     assert "'Label', 'y', 'colour'" in note
 
@@ -204,6 +211,11 @@ def test_a_bad_row_stops_everything_unless_it_is_to_be_skipped(abc, column, faul
     assert (rows(abc, "SELECT * FROM events"), pack_files(abc)) == (before, [])
     attached = abc.attach(table, skip_bad=True)
     assert (list(attached.given.values()), len(attached.set_aside)) == ([2], 1)
+
+
+def test_a_row_that_is_set_aside_attaches_nothing(abc):
+    table = frame("abc", split=["test", "tset", "val"], f=["1", "2", "x"], image=[noise(0)] * 3)
+    assert set(abc.attach(table, features="f", skip_bad=True).given.values()) == {1}
 
 
 def test_groups_and_splits_reach_the_split_scheme(abc):

@@ -6,7 +6,7 @@ import hashlib
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -66,8 +66,9 @@ class Packs:
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             for other in self._folder.glob("*.partial"):
-                if other.stat().st_mtime < time.time() - ABANDONED_AFTER:
-                    other.unlink(missing_ok=True)
+                with suppress(FileNotFoundError):  # its writer has just finished
+                    if other.stat().st_mtime < time.time() - ABANDONED_AFTER:
+                        other.unlink()
             with draft.open("wb") as file:
                 yield PackWriter(file, pack.name, stored)
             if draft.stat().st_size:

@@ -37,7 +37,7 @@ class Folder:
                 "Name a folder of images, or one table."
             )
         if others := [_printable(f.name) for f in found if f.suffix.lower() not in SUFFIXES]:
-            self.notes.append(f"Left out as no images: {listed(others, 5)}.")
+            self.notes.append(f"Left out, as they are not images: {listed(others, 5)}.")
         names = [_printable(file.relative_to(path).as_posix()) for file in self._files]
         self._items = _item_names([PurePosixPath(name) for name in names], references)
 
@@ -78,8 +78,13 @@ def _visible_files(folder: Path) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         raise InputError(f"{_printable(error.filename)}: {error.strerror}. Nothing was attached.")
 
-    for parent, folders, files in os.walk(folder, onerror=refuse):
-        folders[:] = [name for name in folders if not name.startswith(".")]
+    seen: set[Path] = set()
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:  # a link back to a folder above
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
         yield from (Path(parent, name) for name in files if not name.startswith("."))
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from labelstore.arrays import to_numpy
 from labelstore.db.content import PREDICTIONS
 from labelstore.errors import InputError
 from labelstore.importers.names import listed, shown
@@ -32,7 +31,7 @@ class PredictionTable(Rows):
     ) -> None:
         super().__init__(table, options.item)
         self._slot = PREDICTIONS + _checked_name(options, kind)
-        self._exclusive = not kind.joins_rows
+        self._exclusive = not kind.joins_rows  # only ticks make one answer of several rows
         found: dict[str, str] = {}
         self._unused = []
         for column in table.header:
@@ -58,7 +57,7 @@ class PredictionTable(Rows):
 
     def parts(self) -> Iterator[Part]:
         unused = f" No class is named {listed(self._unused, 5)}." if self._unused else ""
-        for batch, items in self.named_batches(self._numbers.columns):
+        for batch, every in self.named_batches(self._numbers.columns):
             matrix, good = self._numbers.read(batch)
             good &= ~np.isnan(matrix).all(1)
             outside = good & ~((matrix >= 0) & (matrix <= 1 + 1e-4)).all(1)
@@ -73,7 +72,7 @@ class PredictionTable(Rows):
                     self.reject(batch[ROW][at].as_py(), f"{fault} Correct the row or the header.")
                 good &= ~off
                 matrix[good] /= sums[good, None]
-            yield Part("", items, to_numpy(batch[ROW]), items).holding(self._slot, matrix, good)
+            yield every.holding(self._slot, matrix, good)
 
 
 def _checked_name(options: AttachOptions, kind: Kind) -> str:

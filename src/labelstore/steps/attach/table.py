@@ -28,7 +28,7 @@ _SPLIT_NAMES = {"training": "train", "valid": "val", "validation": "val", "dev":
 _SPLIT_NAMES |= {"testing": "test"} | {name: name for name in SPLITS}
 _BOOKKEEPING = ("index", "indexlevel0", "unnamed0", "", "fold", "target", "y", "group", "split")
 _LINK = r"(?i)^[a-z][a-z0-9+.-]+://"
-_BYTES = (pa.binary(), pa.large_binary(), pa.binary_view(), pa.null())
+_BYTES = (pa.binary(), pa.large_binary(), pa.null())
 
 
 class Rows:
@@ -41,18 +41,18 @@ class Rows:
         self.item = table.require("item", item)
         self.columns: list[str] = []
 
-    def named_batches(self, columns: list[str]) -> Iterator[tuple[pa.Table, pa.Array]]:
-        """Each batch without its bad rows, and their items."""
+    def named_batches(self, columns: list[str]) -> Iterator[tuple[pa.Table, Part]]:
+        """Each batch without the rows that name no item, and a part with just its items."""
         for batch in self.table.batches(list(dict.fromkeys([self.item, *columns]))):
-            items = self.names(batch, self.item, MAX_NAME_LENGTH)
-            blank = to_numpy(items.is_null())
-            fault = (
-                f"its {shown(self.item)} is blank or unusable. Name the item, or delete the row."
-            )
-            yield self.table.without(batch, blank, fault), items.drop_null()
+            items, good = self.strings(batch, self.item, MAX_NAME_LENGTH)
+            named = to_numpy(items.is_valid())
+            fault = f"its {shown(self.item)} is blank. Name the item, or delete the row."
+            self.table.without(batch, good & ~named, fault)
+            every = Part("", items, to_numpy(batch[ROW]), items)
+            yield batch.filter(to_arrow(named)), every.holding("", items, named)
 
-    def names(self, batch: pa.Table, column: str, limit: int) -> pa.Array:
-        """A column as tidy strings. A cell that cannot be one is rejected, and then NULL."""
+    def strings(self, batch: pa.Table, column: str, limit: int) -> tuple[pa.Array, Mask]:
+        """A column trimmed and in NFC, and which rows were not rejected. Those are NULL."""
         texts = self.table.text(batch, column)
         if cells.is_list(texts):
             raise self.table.error(f"column {shown(column)} holds lists. Name another column.")
@@ -60,7 +60,8 @@ class Rows:
         self.table.without(
             batch, bad, f"its {shown(column)} holds a NUL or over {limit:,} characters. Correct it."
         )
-        return tidied(texts.take(to_arrow(np.arange(len(texts)), bad)).cast(pa.large_string()))
+        texts = texts.take(to_arrow(np.arange(len(texts)), bad))
+        return tidied(texts.cast(pa.large_string())), ~bad
 
 
 class ContentTable(Rows):
@@ -72,16 +73,11 @@ class ContentTable(Rows):
         super().__init__(table, options.item)
         self._folder = folder
         self._image = self._find_image(options.image)
-        self._strings = {
-            form: column
-            for form, given in (
-                (TEXT, options.text),
-                (GROUP, options.group),
-                (SPLIT, options.split),
-            )
-            if given != NONE and (column := table.find(form, given, [self.item, self._image]))
-            if form != TEXT or given or not looks_numeric(table.sample[column])
-        }
+        self._strings: dict[str, str] = {}
+        for form, given in {TEXT: options.text, GROUP: options.group, SPLIT: options.split}.items():
+            column = None if given == NONE else table.find(form, given, [self.item, self._image])
+            if column and (given or form != TEXT or not looks_numeric(table.sample[column])):
+                self._strings[form] = column
         taken = {self.item, self._image, *self._strings.values()}
         free = [name for name in table.header if name not in taken]
         self._numbers = Numbers(table, self._find_features(options.features, free))
@@ -92,40 +88,47 @@ class ContentTable(Rows):
         place = {name: at for at, name in enumerate(found)}
         self._order = [place[name] for name in self.columns]
 
-        unused = [name for name in free if name not in set(self._numbers.columns)]
+        taken.update(self._numbers.columns)
+        unused = [name for name in free if name not in taken]
         if not (self._image or self._strings or found):
             raise table.error(
                 f"there is nothing to attach among its columns {listed(table.header)}. "
                 "Name some with --image, --text, --features, --group or --split."
             )
+        if found:
+            table.note(f"Read as features: {listed(self._numbers.columns, 5)}.")
         if unused:
             table.note(f"Columns left out: {listed(unused)}. --text or --features takes them.")
 
     def parts(self) -> Iterator[Part]:
         wanted = [*filter(None, [self._image]), *self._strings.values(), *self._numbers.columns]
-        for batch, items in self.named_batches(wanted):
-            every = Part("", items, to_numpy(batch[ROW]), items)
+        for batch, every in self.named_batches(wanted):
+            # A row that is set aside gives nothing: content without its split could leak.
+            good, strings = np.ones(len(batch), bool), {}
             for form, column in self._strings.items():
                 limit = MAX_TEXT_LENGTH if form == TEXT else MAX_NAME_LENGTH
-                values = self.names(batch, column, limit)
-                values = self._splits(batch, values) if form == SPLIT else values
-                yield every.holding(form, values, to_numpy(values.is_valid()))
+                strings[form], usable = self.strings(batch, column, limit)
+                good &= usable
+            if SPLIT in strings:
+                strings[SPLIT], usable = self._splits(batch, strings[SPLIT])
+                good &= usable
             if self.columns:
-                matrix, good = self._numbers.read(batch)
-                good &= ~np.isnan(matrix).all(1)
-                yield every.holding(FEATURES, matrix[:, self._order], good)
+                matrix, usable = self._numbers.read(batch)
+                good &= usable
+                filled = ~np.isnan(matrix).all(1)
+                yield every.holding(FEATURES, matrix[:, self._order], good & filled)
+            for form, values in strings.items():
+                yield every.holding(form, values, good & to_numpy(values.is_valid()))
             if self._image:
-                yield from self._images(every, whole(batch[self._image]))
+                yield from self._images(every.holding(IMAGE, whole(batch[self._image]), good))
 
     def _find_image(self, given: str | None) -> str | None:
         table = self.table
-        if given == NONE:
-            return None
-        if column := table.find("image", given):
-            if given or not is_text(table.sample[column].type):
-                return column if given or not looks_numeric(table.sample[column]) else None
-            if column != self.item:
-                return column
+        if given is not None:
+            return None if given == NONE else table.find("image", given)
+        column = table.find("image", None, [self.item])
+        if column and not looks_numeric(table.sample[column]):
+            return column
         # Any column of file names will do, even the item's, if the first of them is there.
         for column in table.header:
             if is_text(table.sample[column].type):
@@ -152,18 +155,20 @@ class ContentTable(Rows):
             chosen.update(matches)
         return [name for name in free if name in chosen]
 
-    def _splits(self, batch: pa.Table, typed: pa.Array) -> pa.Array:
+    def _splits(self, batch: pa.Table, typed: pa.Array) -> tuple[pa.Array, Mask]:
         coded = Coded.of(typed)
         names = [_SPLIT_NAMES.get(text.casefold()) for text in coded.texts.to_pylist()]
+        bad = coded.rows_with(np.array([name is None for name in names], bool))
         self.table.without(
             batch,
-            coded.rows_with(np.array([name is None for name in names], bool)),
+            bad,
             lambda at: f"{shown(typed[at].as_py())} is no split. Write train, val or test.",
         )
-        return Coded(coded.codes, to_strings(names)).decoded()
+        return Coded(coded.codes, to_strings(names)).decoded(), ~bad
 
-    def _images(self, every: Part, column: pa.Array) -> Iterator[Part]:
+    def _images(self, every: Part) -> Iterator[Part]:
         """From bytes, paths, or Hugging Face's pairs of the two. Links are only kept."""
+        column: pa.Array = every.values
         nothing = pa.nulls(len(column), pa.string())
         data, paths = (nothing, column) if is_text(column.type) else (column, nothing)
         if pa.types.is_struct(column.type) and {"bytes", "path"} <= set(column.type.names):

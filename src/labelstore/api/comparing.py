@@ -21,6 +21,7 @@ class ComparingVerbs(Verbs):
         seeds: int | None = None,
         task: str | None = None,
         device: str = "auto",
+        cluster: str | None = None,
     ) -> pd.DataFrame:
         """Train the task's model under each alternative, and return its rows of `comparisons`.
 
@@ -32,7 +33,8 @@ class ComparingVerbs(Verbs):
 
         from labelstore.steps import compare
 
-        found = self._workspace.task(task)
+        workspace = self._workspace.on_cluster(cluster)
+        found = workspace.task(task)
         labels, splits = ([each] if isinstance(each, str) else each for each in (labels, splits))
         tried = compare.choices(found, labels, min_agreement, splits)
-        return pd.DataFrame(compare.run(self._workspace, found, tried, seeds, device))
+        return pd.DataFrame(compare.run(workspace, found, tried, seeds, device))

@@ -8,6 +8,7 @@ import typer
 
 from labelstore.cli.app import DeviceOption, TaskOption, app, open_store
 from labelstore.cli.output import note, show_table
+from labelstore.cli.running import ClusterOption
 from labelstore.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ def compare(
     ] = None,
     task: TaskOption = None,
     device: DeviceOption = "auto",
+    cluster: ClusterOption = None,
 ) -> None:
     """Train under other labels, thresholds or splits, and tabulate the results."""
     try:
@@ -50,6 +52,7 @@ def compare(
         seeds=seeds,
         task=task,
         device=device,
+        cluster=cluster,
     )
     _show(results)
     note(f"Mean ± standard deviation over seeds. Stored in comparisons as run {results.run[0]}.")

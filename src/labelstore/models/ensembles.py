@@ -19,7 +19,7 @@ _MOST_CLASSES_TO_TRY_STACKS = 256
 
 @dataclass(frozen=True)
 class Neighbours:
-    """The mean target of the 50 nearest examples, as in West et al. (2024), equation 6."""
+    """The mean target of the 50 nearest examples, as in the papyri paper's equation 6."""
 
     cheap = True
 

@@ -67,7 +67,8 @@ def assess(material: Material, models: dict[str, Predicted], settings: TaskSetti
         suggested.append(answers)
 
     doubted = suspicion >= settings.min_suspicion
-    suspect, ambiguous = doubted & differs, doubted | _divided(material, settings.many_votes)
+    divided = _divided(questions, settings.many_votes)
+    suspect, ambiguous = doubted & differs, doubted | divided
     answers = np.concatenate(suggested)
     if settings.flag_method != "auto" and has_model.any():
         from labelstore.steps.learning.classes import by_cleanlab
@@ -75,7 +76,7 @@ def assess(material: Material, models: dict[str, Predicted], settings: TaskSetti
         items = np.flatnonzero(has_model & labelled).astype(np.int32)
         verdict = by_cleanlab.judge(settings.flag_method, items, models[ENSEMBLE], questions)
         suspicion[items], answers[items], confidence[items], suspect[items] = verdict
-        ambiguous[items] = _divided(material, settings.many_votes)[items]
+        ambiguous[items] = divided[items]
 
     label, informed = questions.spelled(answers), labelled | has_model
     reason = np.select([suspect, ambiguous & labelled], [0, 1], NONE).astype(np.int32)
@@ -120,9 +121,12 @@ def _checks(models: dict[str, Predicted], questions: Questions, voters: Voters) 
     return _Checks(items, posterior, unchecked)
 
 
-def _divided(material: Material, many_votes: int) -> Mask:
+def _divided(questions: Questions, many_votes: int) -> Mask:
+    material = questions.material
     many = np.diff(material.votes.offsets) >= many_votes
-    return material.is_tie | (many & (material.agreement < CLEAR_MAJORITY))
+    # The agreement of sets is between pairs of votes, and so about the square of a share.
+    clear = CLEAR_MAJORITY**2 if questions.multilabel else CLEAR_MAJORITY
+    return material.is_tie | (many & (material.agreement < clear - TIE))
 
 
 def _typical_accuracy(material: Material) -> float:

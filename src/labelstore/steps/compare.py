@@ -93,7 +93,7 @@ def run(
         return train.training_settings(task) | flag.STEP.settings(task) | asked
 
     compute = partial(_compute, tried, seeds)
-    step = Step("compare", inputs, settings, _read, compute, _write)
+    step = Step("compare", inputs, settings, _read, compute, _write, train.remove_checkpoints)
     finished = running.run(workspace, task, step, device=device)
     with workspace.db.read() as session:
         return models.comparison(session, finished.id)

@@ -106,7 +106,6 @@ def _read(session: Session, job: Job) -> _Read | None:
 def _compute(job: Job, read: _Read | None) -> _Computed | CannotTrain | None:
     if read is None:
         return None
-    _tidy(job)
     task, stored = job.task, read.stored
     crowd = Crowd.of(task, stored.votes, stored.curated.value_ids())
     material, shape = material_of(job, crowd, stored), learning.for_kind(task.kind)
@@ -172,6 +171,7 @@ def _tidy(job: Job) -> None:
     with job.workspace.db.read() as session:
         kept = {str(version) for version in models.unpruned(session, job.task)}
     _remove_all_but(_weights(job), kept)
+    remove_checkpoints(job)
 
 
 def _metric_rows(crowd: Crowd, trained: Trained) -> pa.Table:
@@ -214,4 +214,4 @@ def _summary(trained: Trained, training: Training, n_duplicates: int) -> Facts:
     }
 
 
-STEP = Step("train", _inputs, _settings, _read, _compute, _write)
+STEP = Step("train", _inputs, _settings, _read, _compute, _write, _tidy)

@@ -1,18 +1,21 @@
 """What the scheduler asks of a store, besides the verbs that its jobs run."""
 
 from contextlib import AbstractContextManager
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-from labelstore.api.base import Verbs
+from labelstore.api.exporting import ExportingVerbs
 from labelstore.db import jobs as records
 from labelstore.db.jobs import InboxFile
 from labelstore.settings.nights import NightSettings
-from labelstore.steps import jobs
+from labelstore.steps import freshness, jobs
 from labelstore.steps.jobs import JobRun, ScheduledJob
 
 __all__ = ["InboxFile", "JobRun", "ScheduledJob", "Timetable"]
 
 
-class Timetable(Verbs):
+class Timetable(ExportingVerbs):
     def night_settings(self) -> NightSettings:
         return self._workspace.settings
 
@@ -36,6 +39,12 @@ class Timetable(Verbs):
 
     def recorded(self, job: ScheduledJob, cause: str) -> AbstractContextManager[JobRun]:
         return jobs.recorded(self._workspace, job, cause)
+
+    def refresh_export(self, folder: Path, options: dict[str, Any]) -> bool:
+        """Export, unless that would give what the folder has. Returns whether it did."""
+        task = self._workspace.task(options.get("task"))
+        export = partial(self.export, folder, **options)
+        return freshness.refresh_export(self._workspace, task, folder, options, export)
 
     def imported_files(self) -> set[InboxFile]:
         with self._workspace.db.read() as session:

@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Iterator
-from pathlib import Path
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -18,19 +17,18 @@ _ROWS_AT_ONCE = 1_000_000
 _PAGES_AT_ONCE = 10_000  # of 8 kB
 
 
-def snapshot(source: Database, target: Database, target_folder: Path) -> None:
-    """Fill a DuckDB database that is yet to be made, whose files belong in `target_folder`."""
-    if not isinstance(source, DuckDatabase):
-        transfer(source, target)
+def copy_tables(source: Database, target: Database) -> None:
+    """Into an unused database. Between DuckDB files, that is a copy of the bytes."""
+    if not (isinstance(source, DuckDatabase) and isinstance(target, DuckDatabase)):
+        _transfer(source, target)
         return
-    with source.read():
-        pass  # brings an older format up to date, and refuses a newer one
     with source.lock("database"):
-        for file in filter(Path.exists, [source._live, source._live.with_suffix(".duckdb.wal")]):
-            shutil.copyfile(file, target_folder / file.name)
+        for file, twin in zip(source.live_files(), target.live_files(), strict=True):
+            if file.exists():
+                shutil.copyfile(file, twin)
 
 
-def transfer(source: Database, target: Database) -> None:
+def _transfer(source: Database, target: Database) -> None:
     """Table by table, in one transaction on each side."""
     target.create()
     tables = schema.whole().sorted_tables
@@ -67,7 +65,7 @@ def _pieces(session: Session, table: sa.Table) -> Iterator[pa.Table]:
     else:
         end = session.one(
             "SELECT pg_relation_size(:table) / CAST(current_setting('block_size') AS integer)",
-            table=table.name,
+            table=str(table.name),
         )
         size, within = _PAGES_AT_ONCE, "ctid >= '({},0)' AND ctid < '({},0)'"
     for start in range(0, end, size):

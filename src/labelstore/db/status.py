@@ -10,12 +10,13 @@ from labelstore.db.tasks import Task
 
 
 def clocks(session: Session) -> dict[int, tuple[Any, ...]]:
-    """By task: values that change with each event, and with each run that succeeds."""
+    """By task: values that change with each event, and with each step that succeeds."""
     rows = session.rows(
         """SELECT * FROM (
             SELECT task_id, max(revision), max(happened_at) FROM _events GROUP BY task_id
         ) AS e JOIN (
-            SELECT task_id, count(*) FROM _runs WHERE outcome = 'succeeded' GROUP BY task_id
+            SELECT task_id, count(*) FROM _runs
+            WHERE outcome = 'succeeded' AND step <> 'export' GROUP BY task_id
         ) AS r USING (task_id)"""
     )
     return {row[0]: tuple(row[1:]) for row in rows}

@@ -16,6 +16,9 @@ from labelstore import __version__
 from labelstore.errors import InputError, UnavailableError
 from labelstore.models.executor import Piece, Result, Shared
 
+Resources = dict[str, int]
+
+_GPU = {"GPU": 1}
 _CONNECT_SECONDS = 3
 _one_at_a_time = Lock()
 """torch seeds one generator for the process, so two pieces at once would not repeat."""
@@ -42,38 +45,40 @@ class Cluster:
         if not pieces:
             return
         with self._client() as client:
-            resources = (worker["resources"] for worker in self._workers(client))
-            on_gpu = {"GPU": 1} if gpu and any("GPU" in each for each in resources) else None
+            workers = self._workers(client, {})
+            needs = _GPU if gpu and any(_has(worker, _GPU) for worker in workers) else {}
             # A task, where scattered data would be lost with the workers that held it.
             common = client.submit(_unpacked, __version__, _packed((work, shared)), pure=False)
             futures = [
-                client.submit(_perform, common, _packed(piece), resources=on_gpu, pure=False)
+                client.submit(_perform, common, _packed(piece), resources=needs, pure=False)
                 for piece in pieces
             ]
             while futures:
-                yield pickle.loads(self._result(client, futures.pop(0)))
+                yield pickle.loads(self._result(client, futures.pop(0), needs))
 
-    def _result(self, client: Any, future: Any) -> bytes:
+    def _result(self, client: Any, future: Any, needs: Resources) -> bytes:
         from distributed import wait
 
         while True:
             try:
                 wait(future, timeout=1)
             except TimeoutError:
-                self._workers(client)
+                self._workers(client, needs)
             else:
                 return bytes(future.result())
 
-    def _workers(self, client: Any) -> list[dict[str, Any]]:
+    def _workers(self, client: Any, needs: Resources) -> list[dict[str, Any]]:
+        """Dask would wait for ever for a worker that has what is needed."""
         deadline = time.monotonic() + self.patience
-        while not (workers := client.sync(client.scheduler.identity, n_workers=-1)["workers"]):
-            if time.monotonic() > deadline:
-                raise UnavailableError(
-                    f"The Dask cluster at {self.address} had no worker for {self.patience} s. "
-                    "Start one with `dask worker`, or raise the setting cluster_wait."
-                )
+        while time.monotonic() < deadline:
+            workers = client.sync(client.scheduler.identity, n_workers=-1)["workers"].values()
+            if able := [worker for worker in workers if _has(worker, needs)]:
+                return able
             time.sleep(0.5)
-        return list(workers.values())
+        raise UnavailableError(
+            f"The Dask cluster at {self.address} had no {'GPU worker' if needs else 'worker'} for "
+            f"{self.patience} s. Start one with `dask worker`, or raise the setting cluster_wait."
+        )
 
     @contextmanager
     def _client(self) -> Iterator[Any]:
@@ -109,6 +114,10 @@ class Cluster:
             raise UnavailableError(
                 f"The Dask scheduler at {self.address} went away. Start it, and run again."
             ) from None
+
+
+def _has(worker: dict[str, Any], needs: Resources) -> bool:
+    return all(worker["resources"].get(name, 0) >= amount for name, amount in needs.items())
 
 
 def _packed(value: object) -> bytes:

@@ -24,19 +24,23 @@ def main(folder: Path) -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    parts: SimpleQueue[Part] = SimpleQueue()
-    Thread(target=_listen, args=(parts,), daemon=True).start()
+    parts: SimpleQueue[Part | None] = SimpleQueue()
 
     def answer(message: object) -> None:
         print(json.dumps(message), file=answers, flush=True)
 
-    while True:
-        failure = parts.get().do(folder, answer)
+    def stop(*signal_and_frame: object) -> None:
+        parts.put(None)  # in case a library turns the interrupt into an error of its own
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, stop)
+    Thread(target=_listen, args=(parts,), daemon=True).start()
+    while part := parts.get():
+        failure = part.do(folder, answer)
         answer(failure and asdict(failure))
 
 
-def _listen(parts: SimpleQueue[Part]) -> None:
+def _listen(parts: SimpleQueue[Part | None]) -> None:
     for line in sys.stdin:
         parts.put(Part(**json.loads(line)))
     os._exit(1)  # the scheduler was killed, and no job may outlive the lock that it held

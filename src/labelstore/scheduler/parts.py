@@ -69,8 +69,8 @@ def _run(store: Store, tell: Tell, task: str, steps: list[str], device: str) -> 
 
 
 def _export(store: Store, tell: Tell, to: str, options: dict[str, Any]) -> None:
-    store.export(store.folder / Path(to).expanduser(), **options)
-    tell(f"export: {to} is up to date.")
+    if Timetable(store.folder).refresh_export(store.folder / Path(to).expanduser(), options):
+        tell(f"export: refreshed {to}.")
 
 
 _ACTIONS: dict[str, Callable[..., None]] = {"import": _import, "run": _run, "export": _export}

@@ -30,7 +30,7 @@ def copy(source: Workspace, folder: Path, url: str | None) -> Copied:
     draft = Workspace(folder.with_name(f".{folder.name}.copying"), url="")
     address = connect.without_password(url) if url else None
     server = connect.database(url, draft.published, draft.hidden) if url else None
-    source.tasks()
+    source.tasks()  # brings an older format up to date, and refuses a newer one
     with source.db.lock("copy"):
         _require_free(folder, source)
         if server:
@@ -41,7 +41,7 @@ def copy(source: Workspace, folder: Path, url: str | None) -> Copied:
             if server:
                 _write_settings(draft, source, address)
                 _flush_all(draft.folder)
-                copying.transfer(draft.db, server)
+                copying.copy_tables(draft.db, server)
                 for file in filter(Path.is_file, draft.hidden.iterdir()):
                     file.unlink()
             else:
@@ -74,7 +74,7 @@ def _fill(draft: Workspace, source: Workspace) -> list[str]:
     # after them, for those that were committed in between.
     _copy_files(draft, source)
     _write_settings(draft, source, None)
-    copying.snapshot(source.db, connect.database(None, draft.published, draft.hidden), draft.hidden)
+    copying.copy_tables(source.db, connect.database(None, draft.published, draft.hidden))
     _copy_files(draft, source)
     return [task.name for task in draft.tasks()]
 

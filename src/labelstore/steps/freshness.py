@@ -1,4 +1,4 @@
-"""Which steps are stale, for many tasks at once.
+"""Which steps and exports are stale, for many tasks at once.
 
 Asking a step takes several queries. Its answer holds until the task has another event, run or
 setting, so a cache remembers the state of the task in which each step was found up to date.
@@ -6,9 +6,10 @@ setting, so a cache remembers the state of the task in which each step was found
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from labelstore import __version__
 from labelstore.db import status
@@ -17,6 +18,7 @@ from labelstore.db.tasks import Task
 from labelstore.steps import running
 from labelstore.steps.workspace import Workspace
 
+_CACHE = "up-to-date.json"
 _ASKED_AT_ONCE = 50
 """On DuckDB, nobody can write while a session is open."""
 
@@ -44,42 +46,72 @@ def standings(
         clocks = status.clocks(session)
         attempts = status.last_runs(session, tasks, only_successes=False)
         successes = status.last_runs(session, tasks, only_successes=True)
-    states = {task.id: _state(task, clocks.get(task.id)) for task in tasks}
-    cache, remembered = workspace.hidden / "up-to-date.json", {}
-    with suppress(OSError, ValueError):
-        remembered = json.loads(cache.read_bytes())
+    done = [(task, step) for task in tasks for step in steps if (task.id, step) in successes]
+    fresh = _up_to_date(workspace, done, {t.id: _state(t, clocks.get(t.id)) for t in tasks})
 
-    stale = {(task.id, step) for task in tasks for step in steps} - successes.keys()
-    unknown = [
-        (task, step)
-        for task in tasks
-        for step in steps
-        if (task.id, step) not in stale and remembered.get(f"{task.id} {step}") != states[task.id]
-    ]
+    found: dict[str, dict[str, Standing]] = {task.name: {} for task in tasks}
+    for task in tasks:
+        for step in steps:
+            success, before = successes.get((task.id, step)), found[task.name].values()
+            # Without content, `train` reads no labels, and stays as it is when they change.
+            follows = success is not None and "aggregate" in success.inputs
+            is_stale = (task.id, step) not in fresh or (follows and any(s.is_stale for s in before))
+            found[task.name][step] = Standing(attempts.get((task.id, step)), success, is_stale)
+    return found
+
+
+def refresh_export(
+    workspace: Workspace, task: Task, folder: Path, options: object, export: Callable[[], object]
+) -> bool:
+    """Call `export`, unless the folder is as such an export left it. Returns whether it did."""
+    with workspace.db.read() as session:
+        state = _state(task, status.clocks(session).get(task.id))
+
+    def stamp() -> str:
+        files = ((str(file), file.stat()) for file in folder.rglob("*"))
+        return _digest(state, options, sorted((n, s.st_size, s.st_mtime_ns) for n, s in files))
+
+    if _recall(workspace).get(str(folder)) == stamp():
+        return False
+    export()
+    _remember(workspace, _recall(workspace) | {str(folder): stamp()})
+    return True
+
+
+def _up_to_date(
+    workspace: Workspace, steps: list[tuple[Task, str]], states: dict[int, str]
+) -> set[tuple[int, str]]:
+    known = _recall(workspace)
+
+    def is_known(task: Task, step: str) -> bool:
+        return known.get(f"{task.id} {step}") == states[task.id]
+
+    unknown = [pair for pair in steps if not is_known(*pair)]
     for start in range(0, len(unknown), _ASKED_AT_ONCE):
         with workspace.db.read() as session:
             for task, step in unknown[start : start + _ASKED_AT_ONCE]:
-                if running.named(step).is_stale(session, task):
-                    stale.add((task.id, step))
-                else:
-                    remembered[f"{task.id} {step}"] = states[task.id]
+                if not running.named(step).is_stale(session, task):
+                    known[f"{task.id} {step}"] = states[task.id]
     if unknown:
-        with suppress(OSError):
-            cache.write_text(json.dumps(remembered))
+        _remember(workspace, known)
+    return {(task.id, step) for task, step in steps if is_known(task, step)}
 
-    return {
-        task.name: {
-            step: Standing(
-                attempts.get((task.id, step)),
-                successes.get((task.id, step)),
-                any((task.id, earlier) in stale for earlier in steps[: place + 1]),
-            )
-            for place, step in enumerate(steps)
-        }
-        for task in tasks
-    }
+
+def _recall(workspace: Workspace) -> dict[str, str]:
+    """A cache that is lost or torn only costs time."""
+    with suppress(OSError, ValueError):
+        return dict(json.loads((workspace.hidden / _CACHE).read_bytes()))
+    return {}
+
+
+def _remember(workspace: Workspace, known: dict[str, str]) -> None:
+    with suppress(OSError):
+        (workspace.hidden / _CACHE).write_text(json.dumps(known))
 
 
 def _state(task: Task, clock: object) -> str:
-    facts = (__version__, task.kind.name, task.settings.model_dump_json(), clock)
+    return _digest(__version__, task.kind.name, task.settings.model_dump_json(), clock)
+
+
+def _digest(*facts: object) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]

@@ -16,6 +16,7 @@ after this many are matched with each slot's first token, and may skip only the 
 
 _MOST_VARIANTS = 256  # of one slot, beyond which equal tokens are no longer pooled
 
+_UNLIKE = 1.3  # so that even the likest other word costs 0.3, and most cost the full 1
 _DIAGONAL, _SKIP, _INSERT = 0, 1, 2
 
 
@@ -69,7 +70,7 @@ def align(
 
 
 @kernel
-def likeness(letters: np.uint64, other: np.uint64) -> float:
+def _likeness(letters: np.uint64, other: np.uint64) -> float:
     """Dice's coefficient of two sets of bits."""
     return 2 * _count_bits(letters & other) / max(_count_bits(letters) + _count_bits(other), 1)
 
@@ -103,10 +104,9 @@ def _align(
             start, end = token_offsets[text], token_offsets[text + 1]
             n_before = text - text_offsets[item]
             variants = next_variant if n_before < SCAFFOLD else no_variant
+            full = n_before if n_before < SCAFFOLD else n_before / 2
             for at in range(n_slots):
-                skip[at] = n_filled[order[at]] >= (
-                    n_before if n_before < SCAFFOLD else n_before / 2
-                )
+                skip[at] = n_filled[order[at]] >= full
             limit, path = max(end - start - n_slots, 0) + 4.0, np.empty(0, np.uint8)
             while not len(path) and n_slots + end - start:
                 path = _cheapest_path(
@@ -132,9 +132,8 @@ def _align(
             order, grown, n_slots = grown, order, len(path)
         for at in range(n_slots):
             grown[order[at]] = slot_offsets[item] + at
-        for token in range(
-            token_offsets[text_offsets[item]], token_offsets[text_offsets[item + 1]]
-        ):
+        start, end = token_offsets[text_offsets[item]], token_offsets[text_offsets[item + 1]]
+        for token in range(start, end):
             slot[token] = grown[slot[token]]
         slot_offsets[item + 1] = slot_offsets[item] + n_slots
     return slot, first, slot_offsets
@@ -179,7 +178,7 @@ def _cheapest_path(
                 variant, change = slots[column - 1], 1.0
                 while variant >= 0 and keys[variant] != keys[token]:
                     if graded:
-                        change = min(change, 1.3 - likeness(letters[variant], letters[token]))
+                        change = min(change, _UNLIKE - _likeness(letters[variant], letters[token]))
                     variant = next_variant[variant]
                 best = diagonal + (change if variant < 0 else 0.0)
                 if left + skip[column - 1] < best:

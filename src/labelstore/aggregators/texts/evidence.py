@@ -11,11 +11,13 @@ from labelstore.kernels.hashing import pair_keys
 from labelstore.kernels.tokens import Tokens
 from labelstore.records import Codes, Floats, Keys, Offsets
 
-_POWER = 1.5
-_EACH = 0.1
+# In log odds.
+_POWER = 1.5  # for each e-fold of weight
+_EACH = 0.1  # for each vote
 _GAP = -0.3  # people leave words out more often than they make them up
-_NOBODY_HAS_IT = 0.1  # the chance that an untyped word which is right is the one proposed
-_NO_OTHER_FORM = -20.0  # log odds of a form that nobody typed, for a word that someone did
+_NO_OTHER_FORM = -20.0  # of a form that nobody typed, for a word that someone did
+
+_NOBODY_HAS_IT = 0.1  # where every vote is wrong, the chance that a method's own word is right
 
 
 @dataclass(frozen=True)

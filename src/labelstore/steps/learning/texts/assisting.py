@@ -33,7 +33,6 @@ def assisted_labels(
     n_voices, n_people = np.diff(voices.offsets), np.diff(material.votes.offsets)
     may_change = (n_voices > np.maximum(n_people, 2)) | (material.consensus == NONE)
     label = np.where(may_change, together.label, material.consensus)
-    confidence = together.confidence
 
     read = np.flatnonzero((reading != NONE) & (label != NONE))
     edits, length = np.zeros((2, len(label)))
@@ -44,15 +43,11 @@ def assisted_labels(
     is_better = (edits > _FAR_OFF * usual * length + 2) | (reading_confidence > 0.5)
     is_replaced = is_unreadable & ~may_change & (reading != NONE) & is_better
     label = np.where(is_replaced, reading, label)
-    confidence = np.where(
-        is_replaced | (n_voices == 1) & (reading != NONE), reading_confidence, confidence
-    )
 
-    # Another text is right only if the label is wrong.
-    confidence = np.where(
-        label == material.consensus, 1 - suspicion, np.fmin(confidence, suspicion)
-    )
-    return Coded(label, texts), confidence
+    is_reading = is_replaced | ((n_voices == 1) & (reading != NONE))
+    confidence = np.where(is_reading, reading_confidence, together.confidence)
+    confidence = np.fmin(confidence, suspicion)  # another text is right only if the label is wrong
+    return Coded(label, texts), np.where(label == material.consensus, 1 - suspicion, confidence)
 
 
 def _with_readings(material: Material, model: Predicted | None) -> tuple[Votes, Codes, Floats]:

@@ -24,6 +24,7 @@ from labelstore.steps.learning.texts.decoys import decoys_of
 FEWEST_LINES = 20
 _ROUNDS = 4
 _LEAST_SPREAD = 0.1  # of the log of characters per width; printed lines have none
+_WORST_MISFIT = 6  # or one label far beyond the decoys would teach that a misfit is harmless
 _SHIFTS = np.linspace(-4, 2, 61)
 
 
@@ -38,7 +39,7 @@ class Widths:
     @classmethod
     def of(cls, material: Material) -> "Widths":
         log_aspect = np.full(material.votes.n_items, np.nan)
-        if material.content.form == "images":
+        if material.content.has_images:
             items, files = material.content.image_bytes()
             log_aspect[items] = in_threads(_log_aspect, files)
         lines = np.flatnonzero(~np.isnan(log_aspect) & (material.consensus != NONE))
@@ -51,7 +52,8 @@ class Widths:
 
     def misfit(self, items: Codes, texts: pa.Array) -> Floats:
         """How far each text's length is from its line's room, in standard deviations."""
-        return np.abs(_log_length(texts) - self.log_room[items]) / self.spread
+        misfit = np.abs(_log_length(texts) - self.log_room[items]) / self.spread
+        return np.minimum(misfit, _WORST_MISFIT)
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,8 @@ def assess(material: Material, models: dict[str, Predicted], settings: TaskSetti
 
     labelled = material.consensus != NONE
     suspicion = np.where(labelled, (1 + np.tanh(log_odds / 2)) / 2, np.nan)
-    is_divided = material.is_tie | (agreement < LOW_AGREEMENT)
+    # Between two votes, any difference leaves no majority.
+    is_divided = material.is_tie | (agreement < np.where(n_voices == 2, 1, LOW_AGREEMENT))
     doubted = suspicion >= settings.min_suspicion - 1e-6
     reasons = [doubted & cause for cause in (misfit > _MISFIT, against > _AGAINST, is_divided)]
     assisted, assisted_confidence = assisted_labels(material, model, suspicion, reasons[1])

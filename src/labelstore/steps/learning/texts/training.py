@@ -115,7 +115,7 @@ def _recogniser(
     material: Material, settings: TaskSettings
 ) -> tuple[Model[pa.Array], Codes, pa.Array]:
     """The model, the items that have an image, and those images."""
-    if material.content.form != "images":
+    if not material.content.has_images:
         raise CannotTrain("the recogniser needs images of the lines")
     if settings.model not in ("auto", MODEL):
         raise InputError(f"{settings.model!r} cannot read transcriptions. Use --model {MODEL}.")

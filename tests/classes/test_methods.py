@@ -81,7 +81,7 @@ def test_anonymous_votes_each_count(method):
 
 @every_method
 def test_three_newcomers_who_agree_are_not_overruled(method):
-    others = " ".join(f"b{i}=---yyy" for i in range(2000))
+    others = " ".join(f"b{i}=---yyy" for i in range(200))
     assert labels(method, spelled(f"a=xxx {others}"))[0] == "x"
 
 

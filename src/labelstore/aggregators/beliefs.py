@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from labelstore.kernels.grouping import offsets_of, ranges, ratio, totals
+from labelstore.kernels.compiled import in_threads
+from labelstore.kernels.grouping import ranges, ratio, totals
 from labelstore.kernels.tally import leaders
-from labelstore.records import NONE, Codes, Consensus, Floats, Votes
+from labelstore.records import NONE, Codes, Consensus, Floats, Offsets, Votes
 
 NEGLIGIBLE = 1e-6
 
@@ -29,6 +31,25 @@ class Beliefs:
     weight: Floats
     """Per annotator: how much their vote weighs, on any scale."""
 
+    @staticmethod
+    def in_blocks(work: Callable[[slice], Beliefs], blocks: list[slice]) -> Beliefs:
+        """Joins the beliefs about ranges of items, each of which numbers its own from 0."""
+        parts = in_threads(work, blocks)
+        for part, items in zip(parts, blocks, strict=True):
+            part.item[:] += items.start
+        return replace(
+            parts[0],
+            item=np.concatenate([part.item for part in parts]),
+            label=np.concatenate([part.label for part in parts]),
+            probability=np.concatenate([part.probability for part in parts]),
+        )
+
+    def between(self, items: slice) -> Beliefs:
+        """About a range of items, numbered from 0."""
+        held = slice(*self.item.searchsorted(np.array([items.start, items.stop], np.int32)))
+        item = self.item[held] - items.start
+        return replace(self, item=item, label=self.label[held], probability=self.probability[held])
+
     def consensus(self, votes: Votes) -> Consensus:
         winner, is_tie = leaders(votes, self.item, self.label, self.probability)
         voted = winner != NONE
@@ -39,9 +60,7 @@ class Beliefs:
 
     def posterior(self, items: NDArray[np.integer]) -> Floats:
         """float32 [row, class] for these items; the prior for one without votes."""
-        offsets = offsets_of(self.item, max(items.max(initial=0), self.item.max(initial=0)) + 1)
-        n_cells = offsets[items + 1] - offsets[items]
-        row, cell = np.arange(len(items)).repeat(n_cells), ranges(offsets[items], n_cells)
+        row, cell = cells_of(items, self.item)
         label, probability = self.label[cell], self.probability[cell]
         left = np.maximum(1 - totals(row, len(items), probability), NEGLIGIBLE)
         unlisted = np.maximum(1 - totals(row, len(items), self.prior[label]), NEGLIGIBLE)
@@ -52,6 +71,13 @@ class Beliefs:
     def log_likelihood(self, items: NDArray[np.integer]) -> Floats:
         """log P(the item's votes | class) as float32 [row, class], up to a constant in each row."""
         return np.log(self.posterior(items) / self.prior.astype(np.float32))
+
+
+def cells_of(items: NDArray[np.integer], cell_item: Codes) -> tuple[Offsets, Offsets]:
+    """For each cell of these items: the item's position among them, and the cell."""
+    codes = items.astype(np.int32)  # or all the cells would be widened to match
+    start, stop = cell_item.searchsorted(codes), cell_item.searchsorted(codes, "right")
+    return np.arange(len(items)).repeat(stop - start), ranges(start, stop - start)
 
 
 def relative_weight(votes: Votes, weight: Floats) -> Floats:

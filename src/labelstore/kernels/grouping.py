@@ -12,11 +12,15 @@ Integers = NDArray[np.integer[Any]]
 _AT_ONCE = 1 << 16  # values are widened to 64 bits
 
 
+def slices(length: int, size: int) -> list[slice]:
+    """The positions below `length`, `size` at a time."""
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
 def totals(codes: Integers, size: int, values: NDArray[Any] | None = None) -> NDArray[np.float64]:
     """For each code below `size`, the sum of its values, or its count. NONE is the last code."""
     sums = np.zeros(size)
-    for start in range(0, len(codes), _AT_ONCE):
-        part = slice(start, start + _AT_ONCE)
+    for part in slices(len(codes), _AT_ONCE):
         np.add.at(sums, codes[part], 1.0 if values is None else values[part].astype(float))
     return sums
 

@@ -102,18 +102,21 @@ class Crowd:
             tested.annotator, votes.n_annotators, tested.label == self.known[tested.item]
         )
         accuracy = self.smoothed(n_right, totals(tested.annotator, votes.n_annotators))
-        weight = self.weigh(accuracy / (1 - accuracy))
-        return weight / self.per_item(weight)[self.cells.item]
+        return self.shares(accuracy / (1 - accuracy))
 
     @cached_property
     def start_sizes(self) -> Floats:
         """Per class: its number of items by their shares, plus one."""
         return totals(self.cells.label, self.n_classes, self.start) + 1
 
-    def weigh(self, weight: Floats) -> Floats:
-        """Per cell: the sum of its voters' weights."""
-        per_vote = weight.astype(np.float32)[self.votes.annotator]
-        return totals(self.cells.cell, len(self.cells.item), per_vote)
+    def shares(self, weight: Floats) -> Floats:
+        """Per cell: its share of the item's votes, given each annotator's weight."""
+        cells = self.cells
+        shares = totals(
+            cells.cell, len(cells.item), weight.astype(np.float32)[self.votes.annotator]
+        )
+        shares /= self.per_item(shares)[cells.item]
+        return shares.astype(np.float32)
 
     def per_item(self, per_cell: Floats) -> Floats:
         return totals(self.cells.item, self.n_items, per_cell)

@@ -15,7 +15,7 @@ _MAX_VOTES_BY_CLASSES = 200_000_000  # it holds several tables of this size
 
 
 def infer(crowd: Crowd, method: Any) -> Beliefs:
-    """Known answers are not used. Anonymous votes all count, as those of one annotator."""
+    """The method never sees known answers. Anonymous votes all count, as those of one annotator."""
     votes, cells = crowd.votes, crowd.cells
     if len(votes) * crowd.n_classes > _MAX_VOTES_BY_CLASSES:
         raise InputError(

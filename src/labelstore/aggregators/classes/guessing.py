@@ -12,8 +12,6 @@ from labelstore.aggregators.classes.rounds import settle
 from labelstore.kernels.grouping import totals
 from labelstore.records import Floats
 
-_USUAL_GUESSES = 10  # of the whole crowd's, that each annotator's habit starts with
-
 
 def infer(crowd: Crowd, rounds: int | None = None) -> Beliefs:
     probability = crowd.start
@@ -38,8 +36,11 @@ def _lift(crowd: Crowd, prior: Floats, n_known: Floats) -> Floats:
     knows = crowd.smoothed(known, crowd.n_votes)
     n_guessed = np.maximum(crowd.answers.count - n_known, 0)
     usual = totals(said, crowd.n_classes, n_guessed) + prior * crowd.n_classes
-    habit = n_guessed + _USUAL_GUESSES * (usual / usual.sum())[said]
-    habit /= (crowd.n_votes - known + _USUAL_GUESSES)[who]
+    # A vote must not pass for a habit of its own making, as it would among many classes.
+    other_guesses = n_guessed * (1 - 1 / np.maximum(crowd.answers.count, 1))
+    imagined = crowd.n_classes  # guesses like the whole crowd's, that each habit starts with
+    habit = other_guesses + imagined * (usual / usual.sum())[said]
+    habit /= (crowd.n_votes - known + imagined)[who]
     lift: Floats = 1 + (knows / (1 - knows))[who] / habit
     return lift
 

@@ -13,7 +13,7 @@ from labelstore.aggregators.classes.crowd import Crowd
 from labelstore.aggregators.classes.rounds import settle
 from labelstore.kernels.compiled import in_threads
 from labelstore.kernels.confusion import add_rows, expect
-from labelstore.kernels.grouping import totals
+from labelstore.kernels.grouping import slices, totals
 from labelstore.records import NONE, Codes, Floats
 
 MAX_CLASSES = 100
@@ -63,7 +63,15 @@ class Matrices:
         sizes = counts.items.sum(axis=0) + 1
         prior = sizes / sizes.sum()
         weight = self.crowd.informedness(self.n_right(counts), prior)
-        return Beliefs(*self._cells(model(counts)), prior, weight)
+        posterior = model(counts)
+
+        def likely(items: slice) -> Beliefs:
+            block = np.einsum("imk->ik", posterior(items)).ravel()
+            listed = np.flatnonzero(block > _LISTED).astype(np.int32)
+            item, label = np.divmod(listed, self.crowd.n_classes)
+            return Beliefs(item, label, block[listed].astype(np.float32), prior, weight)
+
+        return Beliefs.in_blocks(likely, self._blocks())
 
     def posterior(self, likelihood: Floats, prior: Floats) -> Posterior:
         """From float32 P(answer | subtype, class) and unscaled P(subtype, class)."""
@@ -124,19 +132,8 @@ class Matrices:
         right = counts.votes[np.arange(len(answers.label)), :, answers.label].sum(axis=1)
         return totals(answers.annotator, self.crowd.votes.n_annotators, right)
 
-    def _cells(self, posterior: Posterior) -> tuple[Codes, Codes, Floats]:
-        def of(items: slice) -> tuple[Codes, Codes, Floats]:
-            block = np.einsum("imk->ik", posterior(items)).ravel()
-            listed = np.flatnonzero(block > _LISTED).astype(np.int32)
-            item, label = np.divmod(listed, self.crowd.n_classes)
-            return item + items.start, label, block[listed].astype(np.float32)
-
-        item, label, probability = zip(*in_threads(of, self._blocks()), strict=True)
-        return np.concatenate(item), np.concatenate(label), np.concatenate(probability)
-
     def _blocks(self) -> list[slice]:
-        n_items, size = self.crowd.n_items, _BLOCK // (self.n_subtypes * self.crowd.n_classes)
-        return [slice(start, min(start + size, n_items)) for start in range(0, n_items, size)]
+        return slices(self.crowd.n_items, _BLOCK // (self.n_subtypes * self.crowd.n_classes))
 
 
 def _flat(table: Floats) -> Floats:

@@ -12,9 +12,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from labelstore.aggregators import classes
-from labelstore.aggregators.beliefs import NEGLIGIBLE, relative_weight
+from labelstore.aggregators.beliefs import NEGLIGIBLE, cells_of, relative_weight
 from labelstore.arrays import to_strings
-from labelstore.kernels.grouping import Integers, offsets_of, ranges, totals
+from labelstore.kernels.grouping import Integers, offsets_of, totals
 from labelstore.kernels.hashing import mix, pair_keys, text_keys
 from labelstore.kernels.sets import Members, Ticks
 from labelstore.kernels.tally import TIE, leaders
@@ -38,9 +38,7 @@ class TickBeliefs:
 
     def posterior(self, items: NDArray[np.integer]) -> Floats:
         """P(the class applies) as float32 [row, class]; the prior for an item without votes."""
-        offsets = offsets_of(self.ticks.item, len(self.missed))
-        n_cells = offsets[items + 1] - offsets[items]
-        row, cell = np.arange(len(items)).repeat(n_cells), ranges(offsets[items], n_cells)
+        row, cell = cells_of(items, self.ticks.item)
         label = self.ticks.label[cell]
         unticked = self.prior.sum() - totals(row, len(items), self.prior[label])
         scale = np.fmin(self.missed[items] / np.maximum(unticked, NEGLIGIBLE), 1)
@@ -60,7 +58,8 @@ def beliefs(method: str, votes: Votes, known: Codes) -> TickBeliefs:
     ticks = Ticks.of(votes, members)
     questions = _questions(votes, ticks)
     found = classes.beliefs(method, questions, _known_answers(votes, ticks, members, known))
-    is_yes = found.posterior(np.arange(questions.n_items))[:, 1].astype(float)
+    is_yes = np.zeros(questions.n_items)
+    is_yes[found.item] = np.where(found.label, found.probability, 1 - found.probability)
     probability, missed = np.split(is_yes, [len(ticks.item)])
 
     voted = np.diff(votes.offsets) > 0

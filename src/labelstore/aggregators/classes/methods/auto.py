@@ -12,13 +12,14 @@ from labelstore.aggregators.beliefs import Beliefs
 from labelstore.aggregators.classes import guessing, hierarchy
 from labelstore.aggregators.classes.crowd import Crowd
 from labelstore.aggregators.classes.matrices import room_for_subtypes
-from labelstore.kernels.grouping import distinct_pairs, totals
-from labelstore.records import Codes, Floats
+from labelstore.kernels.grouping import distinct_pairs, slices, totals
+from labelstore.records import Floats
 
 _ROUNDS = 20
+_ITEMS_AT_ONCE = 1 << 15
 _LEAST_INFORMED = 0.01  # so that an item with only spammers' votes still has a winner
 _TO_NEIGHBOURS = (0.05, 0.9, 0.05)  # how a vote for an ordered class is shared out
-# The ends of the ranges that the calibration was measured on, beyond which it is not extended.
+# The ends of the ranges that the calibration was measured on.
 _USUAL_ERROR = 0.12
 _MOST_CLASSES = 10
 _LEAST_SHARE = 0.65
@@ -50,46 +51,65 @@ def model(crowd: Crowd, recipe: Recipe) -> Beliefs:
 
 def mix(crowd: Crowd, modelled: Beliefs, recipe: Recipe) -> Beliefs:
     weight = np.maximum(modelled.weight, _LEAST_INFORMED) ** 2
-    support = crowd.weigh(weight)
-    share = support / crowd.per_item(support)[crowd.cells.item]
-    mixture = _mixture(crowd, replace(modelled, weight=weight), share, recipe.vote)
-
-    # Shares of a vote are no probabilities. A lead means more among many classes, where agreement
-    # is seldom luck; among many votes; and in a crowd whose leads are usually narrow.
-    n_votes = np.diff(crowd.votes.offsets)
-    n_classes = min(1 / (modelled.prior**2).sum(), _MOST_CLASSES)  # rare ones count for little
-    usual_share = max(_mean_top(crowd, crowd.cells.item, share), _LEAST_SHARE)
-    power = recipe.sharpening * n_classes**0.25 * n_votes**0.1 / usual_share**2
-
-    # On a task that the model finds hard, even a unanimous few are often wrong.
-    error = 1 - _mean_top(crowd, modelled.item, modelled.probability)
-    odds = recipe.doubt * min(error, _USUAL_ERROR) / np.sqrt(n_votes)
-    return _recalibrated(mixture, power, doubt=np.maximum(odds / (1 + odds), error))
-
-
-def _mixture(crowd: Crowd, modelled: Beliefs, share: Floats, vote: float) -> Beliefs:
-    """The more votes an item has, the more the model overrates them, and the less it is heard."""
-    item, label = crowd.cells.item, crowd.cells.label
-    if crowd.votes.labels.ordered:
-        item, share = np.tile(item, 3), np.outer(_TO_NEIGHBOURS, share).ravel()
-        label = np.clip(np.concatenate([label - 1, label, label + 1]), 0, crowd.n_classes - 1)
-    say = vote * np.sqrt(np.diff(crowd.votes.offsets))
-    parts = np.concatenate([modelled.probability, share * say[item]])
-    item, label, cell = distinct_pairs(
-        np.concatenate([modelled.item, item]),
-        np.concatenate([modelled.label, label]),
-        crowd.n_classes,
+    voted = Beliefs(
+        crowd.cells.item, crowd.cells.label, crowd.shares(weight), modelled.prior, weight
     )
-    probability = totals(cell, len(item), parts) / (1 + say)[item]
-    return replace(modelled, item=item, label=label, probability=probability)
+    n_classes = 1 / (voted.prior**2).sum()  # rare ones count for little
+    usual_share = max(_mean_top(crowd, voted), _LEAST_SHARE)
+    error = 1 - _mean_top(crowd, modelled)
+
+    def mixed(items: slice) -> Beliefs:
+        n_votes = np.diff(crowd.votes.offsets[items.start : items.stop + 1])
+        vote = voted.between(items)
+        if crowd.votes.labels.ordered:
+            vote = _shared_with_neighbours(vote)
+        # The more votes an item has, the more the model overrates them, and the less it is heard.
+        mixture = _mixture(modelled.between(items), vote, say=recipe.vote * np.sqrt(n_votes))
+        # Shares of a vote are no probabilities. A lead means more among many classes, where
+        # agreement is seldom luck; among many votes; and in a crowd whose leads are usually narrow.
+        power = (
+            recipe.sharpening
+            * min(n_classes, _MOST_CLASSES) ** 0.25
+            * n_votes**0.1
+            / usual_share**2
+        )
+        # On a task that the model finds hard, even a unanimous few are often wrong; less so
+        # among very many classes, where the model's errors come from votes that all differ.
+        odds = recipe.doubt * min(error, _USUAL_ERROR) / np.sqrt(n_votes)
+        doubt = np.maximum(odds / (1 + odds), error) / max(n_classes / _MOST_CLASSES, 1) ** 0.25
+        return _recalibrated(mixture, power, doubt)
+
+    return Beliefs.in_blocks(mixed, slices(crowd.n_items, _ITEMS_AT_ONCE))
 
 
-def _mean_top(crowd: Crowd, item: Codes, probability: Floats) -> float:
+def _mean_top(crowd: Crowd, beliefs: Beliefs) -> float:
     """The highest probability of each item that teaches, and of one usual item, on average."""
-    top = np.zeros(crowd.n_items, probability.dtype)
-    np.maximum.at(top, item, probability)
+    top = np.zeros(crowd.n_items, beliefs.probability.dtype)
+    np.maximum.at(top, beliefs.item, beliefs.probability)
     total = top[crowd.teaches].sum(dtype=float) + 1 - _USUAL_ERROR
     return float(total / (crowd.teaches.sum() + 1))
+
+
+def _shared_with_neighbours(vote: Beliefs) -> Beliefs:
+    label = np.concatenate([vote.label - 1, vote.label, vote.label + 1])
+    return replace(
+        vote,
+        item=np.tile(vote.item, 3),
+        label=np.clip(label, 0, len(vote.prior) - 1),
+        probability=np.outer(_TO_NEIGHBOURS, vote.probability).ravel(),
+    )
+
+
+def _mixture(modelled: Beliefs, vote: Beliefs, say: Floats) -> Beliefs:
+    """On each item the vote weighs `say` times as much as the model."""
+    item, label, cell = distinct_pairs(
+        np.concatenate([modelled.item, vote.item]),
+        np.concatenate([modelled.label, vote.label]),
+        len(vote.prior),
+    )
+    parts = np.concatenate([modelled.probability, vote.probability * say[vote.item]])
+    probability = totals(cell, len(item), parts) / (1 + say)[item]
+    return replace(vote, item=item, label=label, probability=probability)
 
 
 def _recalibrated(mixture: Beliefs, power: Floats, doubt: Floats) -> Beliefs:
@@ -99,4 +119,4 @@ def _recalibrated(mixture: Beliefs, power: Floats, doubt: Floats) -> Beliefs:
     kept = (1 - doubt) * totals(item, n_items, mixture.probability)
     probability *= (kept / totals(item, n_items, probability))[item]
     probability += doubt[item] * mixture.prior[mixture.label]
-    return replace(mixture, probability=probability)
+    return replace(mixture, probability=probability.astype(np.float32))

@@ -28,9 +28,8 @@ def infer(crowd: Crowd) -> Beliefs:
         error = (length[cells.item] - 2 * truth + 1) * crowd.teaches[cells.item]
         errors = totals(votes.annotator, votes.n_annotators, error.astype(np.float32)[cells.cell])
         weight = (_PRIOR_VOTES + crowd.n_votes) / (prior_errors + errors)
-        support = crowd.weigh(weight)
-        share = support / crowd.per_item(support)[cells.item]
-        return float(np.abs(share - before).sum() / crowd.n_items)
+        share = crowd.shares(weight)
+        return float(np.abs(share - before).max())
 
     settle(step)
     return Beliefs(cells.item, cells.label, share, crowd.prior(share), weight)

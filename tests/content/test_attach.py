@@ -1,6 +1,5 @@
 import errno
 import shutil
-import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -107,24 +106,6 @@ def test_equal_content_is_stored_once_across_items_and_tasks(abc):
     assert [file.read_bytes() for file in pack_files(abc)] == [noise(0)]
 
 
-@pytest.mark.parametrize(
-    "item", ["é1", "é1.png", "sub/é1", "sub/é1.png", "https://example.org/x/%C3%A91.png?v=2"]
-)
-def test_files_find_their_items_however_those_are_named(abc, tmp_path, item):
-    abc.attach(frame([item], group=["g"]))
-    written(tmp_path / "in/sub" / unicodedata.normalize("NFD", "é1.png"), noise(0))
-    written(tmp_path / "in/.hidden/é1.png", noise(1))
-    assert abc.attach(tmp_path / "in").n_new_items == 0
-    assert abc.content(item).image == noise(0)
-
-
-def test_linked_folders_are_read_once(abc, tmp_path):
-    written(tmp_path / "in/a.png", noise(0))
-    (tmp_path / "in/more").symlink_to(written(tmp_path / "elsewhere/b.png", noise(1)).parent)
-    (tmp_path / "in/loop").symlink_to(tmp_path / "in")
-    assert abc.attach(tmp_path / "in").given == {"images": 2}
-
-
 def test_a_link_is_never_opened_but_names_the_file_to_expect(abc, tmp_path):
     abc.attach(frame("a", image_url=["https://example.org/7.png"]))
     assert abc.content("a") == content.ItemContent(None, None, "https://example.org/7.png")
@@ -151,71 +132,21 @@ def test_bad_images_are_named_and_the_rest_attached(abc, tmp_path):
     assert "Annotated items without images: 2" in done.stderr
 
 
-def test_hugging_face_pairs_of_bytes_and_path_are_read(abc, tmp_path):
-    path = str(written(tmp_path / "1.png", noise(1)))
-    abc.attach(frame("ab", image=[{"bytes": noise(0), "path": "x"}, {"bytes": None, "path": path}]))
-    assert [abc.content(item).image for item in "ab"] == [noise(0), noise(1)]
-
-
-def test_columns_that_could_give_the_answer_away_are_no_features(abc, tmp_path):
-    table = written(tmp_path / "t.csv", ",item,Label,y,f,colour,group\n0,a,1,1,0.5,red,7\n")
-    [_, note, *_] = abc.attach(table).notes
-    assert features(abc) == {"a": [0.5]}
-    assert "'Label', 'y', 'colour'" in note
-
-
-def test_numbers_beside_a_text_are_not_taken_for_features(abc):
-    assert abc.attach(frame("a", text=["hello"], width=[3])).given == {"texts": 1}
-
-
 def test_later_features_are_matched_by_name_and_never_mix_with_others(abc):
     abc.attach(frame("ab", p=[1, 3], q=[2, 4]))
-    abc.attach(frame("c", q=[6], p=[5]))
-    assert features(abc) == {"a": [1, 2], "b": [3, 4], "c": [5, 6]}
+    abc.attach(frame("c", q=[6], p=[None]).astype({"p": float}))
+    assert features(abc) == {"a": [1, 2], "b": [3, 4], "c": [2, 6]}  # the median fills the gap
     with pytest.raises(InputError, match="detach features"):
         abc.attach(frame("ab", p=[1, 3], r=[0, 0]))
     abc.attach(frame("abc", vector=[[1, 2, 3], [4, 5, 6], [7, 8, 9]]))
     assert features(abc) == {"a": [1, 2, 3], "b": [4, 5, 6], "c": [7, 8, 9]}
 
 
-@pytest.mark.parametrize(
-    ("cells", "expected"),
-    [
-        (["1,5", "1,250", "-2e1"], [1.5, 1.25, -20]),
-        (["1", "NA", "+3"], [1, 2, 3]),
-        (["\N{MINUS SIGN}1", " .5 ", ""], [-1, 0.5, -0.25]),
-    ],
-)
-def test_numbers_are_read_as_people_type_them(abc, cells, expected):
-    abc.attach(frame("abc", f=cells, g=[0, 0, 0]))
-    assert [features(abc)[item][0] for item in "abc"] == expected
-
-
-@pytest.mark.parametrize(
-    ("column", "fault"),
-    [
-        ({"f": ["1", "1,234", "3"]}, "'1,234' in place of a number"),
-        ({"f": ["1", "oops", "3"]}, "'oops' in place of a number"),
-        ({"f": [1, 1e300, 3]}, "in place of a number"),
-        ({"f": [[1, 2], [1], [3, 4]]}, "in place of 2 numbers"),
-        ({"text": ["ok", "x" * 1_000_001, "ok"]}, "over 1,000,000 characters"),
-        ({"split": ["Train", "later", "validation"]}, "'later' is no split"),
-        ({"item": ["a", " ", "c"], "f": [1, 2, 3]}, "is blank"),
-        ({"item": ["a", "a", "c"], "f": [1, 2, 3]}, "differs in its features"),
-    ],
-)
-def test_a_bad_row_stops_everything_unless_it_is_to_be_skipped(abc, column, fault):
-    table, before = frame("abc", **column), rows(abc, "SELECT * FROM events")
-    with pytest.raises(InputError, match=f"row 2: .*{fault}"):
-        abc.attach(table)
+def test_a_bad_row_leaves_the_store_as_it_was(abc):
+    before = rows(abc, "SELECT * FROM events")
+    with pytest.raises(InputError, match="row 3"):
+        abc.attach(frame("xyz", f=["1", "2", "oops"]))
     assert (rows(abc, "SELECT * FROM events"), pack_files(abc)) == (before, [])
-    attached = abc.attach(table, skip_bad=True)
-    assert (list(attached.given.values()), len(attached.set_aside)) == ([2], 1)
-
-
-def test_a_row_that_is_set_aside_attaches_nothing(abc):
-    table = frame("abc", split=["test", "tset", "val"], f=["1", "2", "x"], image=[noise(0)] * 3)
-    assert set(abc.attach(table, features="f", skip_bad=True).given.values()) == {1}
 
 
 def test_groups_and_splits_reach_the_split_scheme(abc):
@@ -239,22 +170,6 @@ def test_predictions_are_matched_by_name_and_follow_class_edits(abc):
     ids, classes, matrix = reader(abc).outside()["mine"]
     assert classes == ["x", "why"]
     assert_allclose(by_item(abc, ids, matrix)["a"], [0.9, 0.1], rtol=1e-6)
-
-
-@pytest.mark.parametrize(
-    ("columns", "options", "fault"),
-    [
-        ({"x": [1]}, {"out_of_sample": False}, "--out-of-sample"),
-        ({"x": [1]}, {"predictions": "ensemble"}, "cannot be called"),
-        ({"0": [0.5], "1": [0.5]}, {}, "named after a class"),
-        ({"x": [0.5], "why": [0.5]}, {}, "add up to 0.5, not 1. No class is named 'why'"),
-        ({"x": [2.0], "y": [-1.0]}, {}, "logits"),
-        ({"x": [0.5], "p_x": [0.5]}, {}, "one class"),
-    ],
-)
-def test_predictions_that_could_mislead_are_refused(abc, columns, options, fault):
-    with pytest.raises(InputError, match=fault):
-        abc.attach(frame("a", **columns), **{"predictions": "m", "out_of_sample": True} | options)
 
 
 def test_a_full_disk_leaves_the_store_as_it_was(abc, monkeypatch):

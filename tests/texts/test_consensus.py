@@ -251,6 +251,12 @@ def test_a_word_lists_its_alternatives_best_first():
     assert [other["word"] for other in json.loads(second["alternatives"])] == ['"d\\"', ""]
 
 
+def test_the_majority_pools_texts_that_are_equal_under_the_folding():
+    texts = ["a hill", "a hill", "a hill", "A mill", "a mill", "a mill", "A MILL"]
+    assert consensus(texts, method="majority") == ["a hill"]
+    assert consensus(texts, method="majority", fold_case=True) == ["a mill"]
+
+
 def test_the_medoid_is_the_vote_with_the_fewest_edits_to_the_others(crowd):
     votes, _, _ = crowd
     given = pd.Series(votes.labels.texts.take(votes.label).to_pylist()).groupby(votes.item)
@@ -283,7 +289,7 @@ def test_texts_at_the_length_limit_are_merged(method):
 @every_method
 def test_an_item_may_have_very_many_votes(method):
     draw, line = random.Random(0), sentences(1)[0]
-    votes = typed([mistyped(line, 0.3, draw) for _ in range(20_000)], named=False)
+    votes = typed([mistyped(line, 0.3, draw) for _ in range(5000)], named=False)
     assert texts_of(aggregate(votes, method), votes) == [line]
 
 

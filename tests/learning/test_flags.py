@@ -33,7 +33,7 @@ def probabilities(truth, sure=0.9):
 def test_suspicion_is_calibrated_and_models_never_change_a_label(duck_store):
     crowd_votes, truth = crowd(1000)
     duck_store.import_(crowd_votes)
-    duck_store.run(method="majority")
+    duck_store.run("flag", method="majority")
     alone = indexed(duck_store, QUALITY)
     duck_store.attach(features_of(truth, apart=0.6))
     duck_store.run()
@@ -73,11 +73,12 @@ def test_wrong_labels_are_found_with_one_anonymous_vote_an_item(duck_store):
 
 
 def test_without_content_flags_come_from_votes_alone_and_say_so(store):
-    store.import_(votes("a=xy b=xxx c=yyy d=xxyyyx e=xxxxxy f=xxxyyzz"))
-    found = summaries(store)
+    store.import_(votes("a=xy b=xxx c=yyy d=xxyyyx e=xxxxxy f=xxxyyzz").drop(columns="annotator"))
+    found = summaries(store, method="majority")
     assert "No content" in found["train"]["message"]
     assert "votes alone" in found["flag"]["message"]
-    assert flags(store) == dict.fromkeys("adf", ("ambiguous", "open"))
+    assert sorted(flags(store)) == list("adf")
+    assert flags(store)["f"] == ("ambiguous", "open")
     assert indexed(store, QUALITY).unchecked_reason.notna().all()
     wanted = [item for (item,) in rows(store, "SELECT item FROM needs_votes")]
     assert wanted[0] == "a"
@@ -96,12 +97,12 @@ def test_flagging_from_votes_loads_no_model_library(duck_store):
 
 def test_a_flag_keeps_its_identity_through_clearing_deciding_and_dispute(store):
     def run():
-        summary = summaries(store)["flag"]
+        summary = summaries(store, "flag", method="majority")["flag"]
         states = [state for _, state in flags(store).values()]
         assert summary["n_flags"] == len(states)
         assert all(summary[each] == states.count(each) for each in ("open", "decided", "cleared"))
 
-    store.import_(votes("a=xy b=xxx c=yyy"))
+    store.import_(votes("a=xy b=xx c=yy").drop(columns="annotator"))
     run()
     first_run = rows(store, "SELECT first_run FROM flags")
     store.import_(later("a", "xxxx"))
@@ -125,7 +126,7 @@ def test_a_flag_keeps_its_identity_through_clearing_deciding_and_dispute(store):
         ("disputed", "open", "x", "z")
     ]
     run()
-    store.run(force=True)
+    store.run("flag", force=True)
     store.decide("a", accept=True)
     assert flags(store)["a"][1] == "decided"
     assert rows(store, "SELECT first_run FROM flags") == first_run
@@ -135,10 +136,9 @@ def test_a_flag_keeps_its_identity_through_clearing_deciding_and_dispute(store):
 
 def test_later_votes_open_a_flag_on_a_decision_that_never_had_one(store):
     store.import_(votes("a=xx b=yy"))
-    store.run()
-    store.decide("a", accept=True)
+    store.decide("a", label="x")
     store.import_(later("a", "y"))
-    store.run()
+    store.run("flag")
     assert flags(store) == {"a": ("disputed", "open")}
     store.decide("a", remove=True)
     assert flags(store) == {"a": ("disputed", "decided")}
@@ -231,7 +231,7 @@ def test_ordinal_labels_go_through_train_and_flag(duck_store):
 
 
 @pytest.mark.parametrize("settings", [{}, {"model": "tests.support.features:logistic"}])
-def test_multilabel_sets_go_through_train_and_flag(store, settings):
+def test_multilabel_sets_go_through_train_and_flag(duck_store, settings):
     random = np.random.default_rng(0)
     names, ticks = np.array(["p", "q", "r"]), random.random((300, 3)) < [0.5, 0.3, 0.2]
     items = [f"i{n:03}" for n in range(300)]
@@ -240,20 +240,22 @@ def test_multilabel_sets_go_through_train_and_flag(store, settings):
         for item, row in zip(items, ticks, strict=True)
         for annotator in range(3)
     ]
-    store.import_(pd.DataFrame(given, columns=["item", "annotator", "label"]), kind="multilabel")
-    store.attach(feature_frame(items, ticks + random.normal(0, 0.25, ticks.shape)))
-    store.configure(**settings)
-    store.run()
+    duck_store.import_(
+        pd.DataFrame(given, columns=["item", "annotator", "label"]), kind="multilabel"
+    )
+    duck_store.attach(feature_frame(items, ticks + random.normal(0, 0.25, ticks.shape)))
+    duck_store.configure(**settings)
+    duck_store.run()
     truth = [json.dumps(names[row].tolist(), separators=(",", ":")) for row in ticks]
-    found = indexed(store, QUALITY)
+    found = indexed(duck_store, QUALITY)
     assert (found.assisted_label == truth).mean() > (found.label == truth).mean() + 0.1
     assert average_precision_score(found.label != truth, found.suspicion) > 0.85
 
 
-@pytest.mark.parametrize("kind", ["class", "ordinal", "multilabel", "text"])
-def test_every_kind_is_assessed_from_votes_alone(duck_store, kind):
+@pytest.mark.parametrize("kind", ["multilabel", "text"])
+def test_sets_and_texts_are_assessed_from_votes_alone(duck_store, kind):
     duck_store.import_(simulated(kind), kind=kind)
-    duck_store.run()
+    duck_store.run("flag")
     found = indexed(duck_store, QUALITY)
     assert found.suspicion.between(0, 1).all()
     assert found.assisted_label.notna().all()

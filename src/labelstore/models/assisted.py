@@ -20,7 +20,7 @@ from labelstore.records import NONE, Codes, Floats, Offsets
 _SMALLEST = 1e-5  # no model may rule an answer out altogether
 _CALIBRATION_STEPS = 8
 _CALIBRATION_CELLS = 100_000
-_SHARPEST = 1.5
+_SHARPEST = 2.5
 _REFITS = 3
 _VOTE_CORRELATION = 0.1
 
@@ -28,6 +28,7 @@ _VOTE_CORRELATION = 0.1
 _CONTENT_SAY = 0.9
 _CONSENSUS_SAY = 0.3
 _REFITTED_SAY = 0.5
+_FEW_VOTES = 4
 _SMOOTHING = 6.0
 _MOST_CLASSES_TO_REFIT = 100
 _MOST_CELLS_TO_REFIT = 2**25
@@ -88,9 +89,9 @@ class Evidence:
             return self.posterior(log_ratio)
         beliefs = np.ascontiguousarray(beliefs[:, 0], np.float32)
         logs = left_out_log_likelihood(ballots.offsets, pair, annotator, label, beliefs, _SMOOTHING)
-        # Each further vote on an item tells less than the last.
-        say = _REFITTED_SAY * np.maximum(np.diff(ballots.offsets) / 3, 1, dtype=np.float32) ** -0.3
-        mixed = _CONSENSUS_SAY * self.log_likelihood + (say[:, None] * logs)[:, None]
+        # A product over many votes grows too sure, while their shares grow only more exact.
+        many = np.maximum(np.diff(ballots.offsets) / _FEW_VOTES, 1, dtype=np.float32)[:, None, None]
+        mixed = _CONSENSUS_SAY * many * self.log_likelihood + _REFITTED_SAY / many * logs[:, None]
         return replace(self, log_likelihood=mixed).posterior(log_ratio)
 
 
@@ -150,14 +151,12 @@ def posterior(evidence: Evidence, models: Sequence[Floats], fit_on: Rows) -> Flo
     if not len(fit_on):
         return evidence.posterior()
     scores = [np.log(each + _SMALLEST) for each in models]
-    sample, votes = [each[fit_on] for each in scores], evidence.of(fit_on)
-    calibration = Calibration.fit(sample, votes.pinned(votes.posterior()), 1, _SHARPEST)
-    # Wrong votes make a model look worse than it is; the posterior holds fewer of them.
-    beliefs = votes.pinned(votes.posterior(calibration(sample)))
-    log_ratio = Calibration.fit(sample, beliefs, 1, _SHARPEST)(scores)
-    found = evidence.posterior(log_ratio)
-    for _ in range(_REFITS):
-        found = evidence.refitted(evidence.pinned(found), log_ratio)
+    sample, found = [each[fit_on] for each in scores], evidence.posterior()
+    # Wrong votes make a model look worse than it is; each posterior holds fewer of them.
+    for turn in range(_REFITS + 1):
+        beliefs = evidence.pinned(found)
+        log_ratio = Calibration.fit(sample, beliefs[fit_on], 1, _SHARPEST)(scores)
+        found = evidence.refitted(beliefs, log_ratio) if turn else evidence.posterior(log_ratio)
     return found
 
 

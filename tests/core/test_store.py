@@ -184,6 +184,7 @@ def test_an_older_store_is_backed_up_and_then_migrated(store, tmp_path, monkeypa
 
 
 def test_the_everyday_commands_load_no_heavy_library(duck_store, tmp_path):
+    duck_store.import_(votes("c=x"))
     votes("a=xxy b=yy").to_csv(tmp_path / "votes.csv", index=False)
     heavy = {"torch", "crowdkit", "cleanlab", "sklearn", "pandas"}
     for arguments, unwanted in [

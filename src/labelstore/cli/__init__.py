@@ -5,6 +5,7 @@ Modules here import nothing heavy at the top, so that `--help` is quick.
 
 import atexit
 import gc
+import io
 import logging
 import os
 import pkgutil
@@ -38,6 +39,8 @@ def main() -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a label's letters
     # Libraries make a million objects as they load. Searching those for cycles over and over, and
     # once more at exit, would take a fifth of a short command's time.
     gc.set_threshold(100_000)

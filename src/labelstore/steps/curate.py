@@ -49,6 +49,11 @@ class Effect:
 def decide(session: Session, task: Task, given: Sequence[Verdict]) -> None:
     """Record verdicts on distinct items, all or none."""
     item_ids = names.item_ids(session, task, to_strings([verdict.item for verdict in given]))
+    decide_on(session, task, item_ids, given)
+
+
+def decide_on(session: Session, task: Task, item_ids: Codes, given: Sequence[Verdict]) -> None:
+    """As `decide`, for a caller who has the ids: finding a name reads every item's."""
     if len(np.unique(item_ids)) < len(item_ids):
         twice = given[int((item_ids == np.bincount(item_ids).argmax()).argmax())]
         raise InputError(f"Item {twice.item!r} has two verdicts. Keep one.")

@@ -22,10 +22,12 @@ from labelstore.steps.learning.records import Material, Predicted
 from labelstore.steps.learning.texts.decoys import decoys_of
 
 FEWEST_LINES = 20
-_ROUNDS = 4
 _LEAST_SPREAD = 0.1  # of the log of characters per width; printed lines have none
 _WORST_MISFIT = 6  # or one label far beyond the decoys would teach that a misfit is harmless
-_SHIFTS = np.linspace(-4, 2, 61)
+# Bounds on the share of wrong labels, as log odds. Without a floor, the few labels that look like
+# decoys could as well be right ones, and the fit would say so.
+_WRONG_SHARE = -2.5, 0.0
+_SHIFTS = np.linspace(-4, 4, 41)
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,10 @@ class Widths:
 
 @dataclass(frozen=True)
 class Check:
-    """Figures as [text, figure], for the labels of some items and for decoys."""
+    """Figures as [text, figure], for the labels of some items and for decoys.
+
+    The higher a figure, the worse for the text.
+    """
 
     items: Codes
     of_labels: Floats
@@ -69,22 +74,44 @@ class Check:
 
         `prior` is the votes' log odds. Those marked as a guess move together to fit the check.
         """
-        from sklearn.linear_model import LogisticRegression
+        ratio = self._log_ratio()
 
+        def fit(shift: float) -> float:
+            shifted = prior[is_guess] + shift
+            gain = np.logaddexp(0, shifted + ratio[is_guess]) - np.logaddexp(0, shifted)
+            return float(gain.sum()) - shift**2 / 8
+
+        return prior + ratio + is_guess * max(_SHIFTS, key=fit), ratio
+
+    def _log_ratio(self) -> Floats:
+        """Per label: log P(its figures | wrong) - log P(its figures | right).
+
+        A logistic regression of decoys against labels, with no negative weights. Some share of the
+        labels is wrong too and looks like the decoys; that share is fitted with the weights.
+        """
+        from scipy.optimize import minimize
+        from scipy.special import expit, log_expit
+
+        n_labels, n_decoys = len(self.of_labels), len(self.of_decoys)
         figures = np.vstack([self.of_labels, self.of_decoys])
         figures = (figures - figures.mean(axis=0)) / (figures.std(axis=0) + 1e-9)
-        n_labels, n_decoys = len(self.of_labels), len(self.of_decoys)
-        is_decoy = np.arange(len(figures)) >= n_labels
-        right = np.ones(n_labels)
-        for _ in range(_ROUNDS):
-            weight = np.append(right * n_decoys / right.sum(), np.ones(n_decoys))
-            fitted = LogisticRegression(solver="newton-cholesky").fit(figures, is_decoy, weight)
-            ratio = fitted.decision_function(figures[:n_labels])
-            shifted = prior[is_guess] + _SHIFTS[:, None]
-            fit = np.logaddexp(0, shifted + ratio[is_guess]) - np.logaddexp(0, shifted)
-            log_odds = prior + ratio + is_guess * _SHIFTS[np.argmax(fit.sum(axis=1) - _SHIFTS**2)]
-            right = np.exp(-np.logaddexp(0, log_odds))  # the labels hold wrong ones too
-        return log_odds, ratio
+        sign = np.repeat([-1, 1], [n_labels, n_decoys])
+        weight = np.repeat([n_decoys / n_labels, 1], [n_labels, n_decoys])
+
+        def loss(parameters: Floats) -> tuple[float, Floats]:
+            wrong, bias, slopes = parameters[0], parameters[1], parameters[2:]
+            ratio = figures @ slopes + bias
+            margin = sign * (ratio + log_expit(-ratio - wrong) - log_expit(-wrong))
+            pull, is_wrong = -weight * sign * expit(-margin), expit(ratio + wrong)
+            by_ratio = pull * (1 - is_wrong)
+            gradient = [pull @ (expit(wrong) - is_wrong), by_ratio.sum()]
+            value = slopes @ slopes / 2 - weight @ log_expit(margin)
+            return value, np.append(gradient, by_ratio @ figures + slopes)
+
+        start = np.append(_WRONG_SHARE[0], np.zeros(figures.shape[1] + 1))
+        bounds = [_WRONG_SHARE, (None, None), *[(0, None)] * figures.shape[1]]
+        found = minimize(loss, start, jac=True, bounds=bounds).x
+        return np.asarray(figures[:n_labels] @ found[2:] + found[1])
 
 
 def by_width(material: Material, widths: Widths) -> Check:
@@ -118,10 +145,10 @@ def by_reading(material: Material, widths: Widths, model: Predicted) -> Check:
             np.log1p(excess),
             np.log1p(excess / np.maximum(edits, 1)),
             np.log1p(edits),
-            edits == 0,
+            edits > 0,
             share_of_longer(edits, length, n_read),
-            np.log1p(n_read),
-            np.log(model.entropy[row] + 0.01),
+            -np.log1p(n_read),  # the longer the line and the less sure the model, the more it errs
+            -np.log(model.entropy[row] + 0.01),
             widths.misfit(item, texts),
         ]
     )

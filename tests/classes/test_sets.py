@@ -71,6 +71,12 @@ def test_the_set_is_empty_only_in_a_task_where_someone_gave_an_empty_one():
     assert labels("majority", ticked("a=p,p,q,r,s b=p,,")) == ["", ""]
 
 
+def test_confidence_rules_out_the_empty_set_where_nobody_gives_it():
+    votes = ticked("a=p,p,q,r,s")
+    found = sets.aggregate("majority", votes, nothing_known(votes), MethodOptions())
+    assert found.confidence[0] == pytest.approx(0.4 * 0.8**3 / (1 - 0.6 * 0.8**3))
+
+
 def test_an_evenly_split_class_is_a_tie_that_the_hash_settles():
     votes = ticked(" ".join(f"{i}=p,pq" for i in range(20)))
     found = sets.aggregate("majority", votes, nothing_known(votes), MethodOptions())

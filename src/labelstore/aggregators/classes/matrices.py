@@ -112,8 +112,10 @@ class Matrices:
             return counts
 
         # Each shard has a table of its own, which only enough votes repay.
-        blocks = self._blocks()
-        n_shards = min(len(crowd.votes) // (10 * len(answers.label)), len(blocks), _MAX_SHARDS) or 1
+        blocks, n_answers = self._blocks(), len(answers.label)
+        affordable = 2 * _MAX_TABLE // (n_answers * self.n_subtypes * crowd.n_classes)
+        repaid = len(crowd.votes) // (10 * n_answers)
+        n_shards = min(affordable, repaid, len(blocks), _MAX_SHARDS) or 1
         total, *others = in_threads(count_shard, range(n_shards))
         for counts in others:
             total.votes[:] += counts.votes

@@ -19,7 +19,17 @@ from labelstore.kernels.hashing import mix, pair_keys, text_keys
 from labelstore.kernels.sets import Members, Ticks
 from labelstore.kernels.tally import TIE, leaders
 from labelstore.kinds.sets import set_text
-from labelstore.records import NONE, Codes, Consensus, Floats, Keys, Labels, MethodOptions, Votes
+from labelstore.records import (
+    NONE,
+    Codes,
+    Consensus,
+    Floats,
+    Keys,
+    Labels,
+    Mask,
+    MethodOptions,
+    Votes,
+)
 
 names = classes.names
 
@@ -78,14 +88,20 @@ def aggregate(method: str, votes: Votes, known: Codes, options: MethodOptions) -
     chosen = np.where(is_even, heads, probability > 0.5)
     is_tie = totals(item, votes.n_items, is_even) > 0
 
+    def chance_of(ticked: Mask) -> Floats:
+        each = np.clip(np.where(ticked, probability, 1 - probability), NEGLIGIBLE, 1 - NEGLIGIBLE)
+        chance: Floats = np.exp(totals(item, votes.n_items, np.log(each))) * (1 - found.missed)
+        return chance
+
+    possible: Floats = np.ones(votes.n_items)
     if np.diff(members.offsets)[votes.label].all():  # nobody thinks that no class can apply
         likeliest, is_shared = leaders(votes, item, label, probability)
         bare = (totals(item, votes.n_items, chosen) == 0) & (likeliest != NONE)
         chosen[likeliest[bare]] = True
         is_tie |= bare & is_shared
+        possible -= chance_of(np.zeros_like(chosen))
 
-    right = np.maximum(np.where(chosen, probability, 1 - probability), NEGLIGIBLE)
-    confidence = np.exp(totals(item, votes.n_items, np.log(right))) * (1 - found.missed)
+    confidence = np.minimum(chance_of(chosen) / possible, 1)
     code, new_texts = _coded(votes, members, item[chosen], label[chosen])
     return Consensus(code, confidence, is_tie, relative_weight(votes, found.weight), new_texts)
 

@@ -32,6 +32,7 @@ class Findings:
     accuracy_by_entropy: list[Row]
     entropy_by_votes: list[Row]
     class_performance: list[Row]
+    two_models: list[Row]
 
 
 class ReportingVerbs(Verbs):
@@ -53,6 +54,7 @@ class ReportingVerbs(Verbs):
         with read() as session:
             by_votes = report.entropy_by_votes(session, found, glance.main_model or "")
             by_class = report.class_performance(session, found, glance.main_model or "")
+            two_models = report.two_models(session, found)
         return Findings(
             found.name,
             found.kind.shape,
@@ -64,4 +66,5 @@ class ReportingVerbs(Verbs):
             by_entropy,
             by_votes,
             by_class,
+            two_models,
         )

@@ -48,9 +48,11 @@ class Desk:
         """The next items for a reviewer, which no other is then given."""
         return queue.hand_out(self._workspace, task, wanted)
 
-    def hand_back(self, reviewer: str, task: str | None = None) -> None:
+    def hand_back(
+        self, reviewer: str, skipped: Sequence[int] = (), task: str | None = None
+    ) -> None:
         """Return a reviewer's items to the queue."""
-        queue.hand_back(self._workspace, task, reviewer)
+        queue.hand_back(self._workspace, task, reviewer, skipped)
 
     def settle(
         self, reviewer: str, choices: Sequence[Choice], task: str | None = None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from labelstore.db.content import IMAGE, REFERENCE, TEXT
+from labelstore.db.review import open_flags
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 
@@ -23,33 +24,21 @@ _MAIN_MODEL = """(run_id, model) IN (
 
 
 def labels(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
-    """Each item's label and flag."""
-    return _by_item(
-        session,
-        task,
-        item_ids,
-        f"""SELECT item_id, l.item, v.label, l.label_source, l.removed, l.agreement,
-            f.reason, s.label AS suggestion, a.unchecked_reason,
-            coalesce(f.score, CASE WHEN NOT l.pinned THEN a.suspicion END) AS score
-        FROM (SELECT * FROM _labels WHERE {_THESE}) AS l
-        LEFT JOIN (SELECT * FROM _flag_states WHERE {_THESE} AND state = 'open') AS f
-            USING (item_id)
-        LEFT JOIN (SELECT * FROM _assessments WHERE {_THESE}) AS a USING (item_id)
-        LEFT JOIN _values v ON v.task_id = :task AND v.value_id = l.value_id
-        LEFT JOIN _values s ON s.task_id = :task AND s.value_id = f.suggestion_id""",
-    )
+    sql = f"""SELECT item_id, item, value_id AS label, label_source, removed
+        FROM _labels WHERE {_THESE}"""
+    return _spelled(session, task, "label", _by_item(session, task, item_ids, sql))
 
 
-def standing(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
-    """Each item's name and the label that accepting it would keep."""
-    return _by_item(
-        session,
-        task,
-        item_ids,
-        f"""SELECT item_id, item, label, removed
-        FROM (SELECT * FROM _labels WHERE {_THESE}) AS l
-        LEFT JOIN _values v ON v.task_id = :task AND v.value_id = l.value_id""",
-    )
+def flags(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
+    """Those that are open."""
+    sql = f"""SELECT item_id, reason, score, suggestion_id AS suggestion
+        FROM ({open_flags(_THESE)}) AS flagged"""
+    return _spelled(session, task, "suggestion", _by_item(session, task, item_ids, sql))
+
+
+def assessments(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
+    sql = f"SELECT item_id, suspicion, unchecked_reason FROM _assessments WHERE {_THESE}"
+    return _by_item(session, task, item_ids, sql)
 
 
 def decisions(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
@@ -132,4 +121,15 @@ def _by_item(session: Session, task: Task, item_ids: Sequence[int], sql: str) ->
     if item_ids:
         for row in session.dicts(sql, task=task.id, items=list(item_ids)):
             rows[row.pop("item_id")].append(row)
+    return rows
+
+
+def _spelled(session: Session, task: Task, column: str, rows: Rows) -> Rows:
+    """With texts for the value ids in a column. An outer join would read every transcription."""
+    sql = "SELECT value_id, label FROM _values WHERE task_id = :task AND value_id IN :values"
+    given = [row for own in rows.values() for row in own if row[column] is not None]
+    if given:
+        texts = dict(map(tuple, session.rows(sql, task=task.id, values=[r[column] for r in given])))
+        for row in given:
+            row[column] = texts[row[column]]
     return rows

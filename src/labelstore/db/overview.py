@@ -24,8 +24,8 @@ def quality(session: Session, task: Task) -> Row:
 def label_counts(session: Session, task: Task) -> list[Row]:
     """How many items have each source of label, split, and tenth of agreement."""
     return session.dicts(
-        """SELECT CASE WHEN removed THEN 'removed' ELSE coalesce(label_source, 'none') END AS source,
-            split, is_tie,
+        """SELECT split, is_tie,
+            CASE WHEN removed THEN 'removed' ELSE coalesce(label_source, 'none') END AS source,
             CASE WHEN agreement >= 0.9 THEN 9
                  ELSE CAST(floor(agreement * 10 + 1e-6) AS integer) END AS tenth,
             count(*) AS n_items

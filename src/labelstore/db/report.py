@@ -41,6 +41,15 @@ def class_performance(session: Session, task: Task, model: str) -> list[Row]:
     )
 
 
+def two_models(session: Session, task: Task) -> list[Row]:
+    """How often the models with the two losses are right together, in each split."""
+    return session.dicts(
+        """SELECT * FROM model_agreement
+        WHERE task = :task AND model = 'cxe' AND other_model = 'kld'""",
+        task=task.name,
+    )
+
+
 def last_comparison(session: Session, task: Task) -> list[Row]:
     return session.dicts(
         """SELECT * FROM comparisons

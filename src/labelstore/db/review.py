@@ -1,6 +1,6 @@
 """The review queue: what waits in it, who holds which items, and how far the work has come."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal
@@ -20,15 +20,30 @@ RECENT = 50
 Pool = Literal["flags", "suggestions", "undecided"]
 """Open flags by their label, the same by their suggestion, or every label not yet settled."""
 
+_SETTLED = """SELECT item_id FROM _current_decisions WHERE task_id = :task
+    UNION ALL SELECT item_id FROM _current_gold WHERE task_id = :task
+    UNION ALL SELECT item_id FROM _items WHERE task_id = :task AND retired"""
+_UNSETTLED = f"NOT EXISTS (SELECT 1 FROM ({_SETTLED}) AS settled WHERE settled.item_id = a.item_id)"
+
+
+def open_flags(condition: str = "task_id = :task") -> str:
+    """A query for the open rows of `_flag_states`, which itself would work out every label."""
+    return f"""SELECT item_id, reason, score, suggestion_id, value_id
+        FROM (SELECT * FROM _flags a WHERE {condition} AND raised AND {_UNSETTLED}) AS raised
+        LEFT JOIN (SELECT * FROM _consensus WHERE {condition}) AS labelled USING (item_id)
+        UNION ALL
+        SELECT item_id, 'disputed', score, suggestion_id, value_id
+        FROM _disputes JOIN _current_decisions USING (task_id, item_id) WHERE {condition}"""
+
+
 _POOLS: dict[Pool, str] = {
-    "flags": """SELECT item_id, reason, score, value_id
-        FROM _flag_states WHERE task_id = :task AND state = 'open'""",
-    "suggestions": """SELECT item_id, reason, score, suggestion_id AS value_id
-        FROM _flag_states WHERE task_id = :task AND state = 'open' AND suggestion_id <> value_id""",
-    "undecided": """SELECT item_id, CAST(NULL AS varchar) AS reason,
+    "flags": f"SELECT item_id, reason, score, value_id FROM ({open_flags()}) AS flagged",
+    "suggestions": f"""SELECT item_id, reason, score, suggestion_id AS value_id
+        FROM ({open_flags()}) AS flagged WHERE suggestion_id <> value_id""",
+    "undecided": f"""SELECT item_id, CAST(NULL AS varchar) AS reason,
             coalesce(suspicion, 1 - confidence) AS score, value_id
-        FROM _labels LEFT JOIN _assessments USING (task_id, item_id)
-        WHERE task_id = :task AND NOT pinned AND value_id IS NOT NULL""",
+        FROM _consensus a LEFT JOIN _assessments USING (task_id, item_id)
+        WHERE task_id = :task AND value_id IS NOT NULL AND {_UNSETTLED}""",
 }
 
 
@@ -78,46 +93,44 @@ class Waiting:
         [(count, wrong)] = self._session.rows(sql, **self._values)
         return count, wrong
 
-    def first(self, count: int) -> list[int]:
+    def first(self, count: int, but: Collection[int] = ()) -> list[int]:
         """The likeliest faults."""
         rows = self._session.rows(
             f"""SELECT item_id FROM _waiting WHERE {self._condition}
-            ORDER BY score DESC NULLS LAST, item_id LIMIT :count""",
-            count=count,
+            ORDER BY score DESC NULLS LAST, item_id LIMIT :enough""",
+            enough=count + len(but),
             **self._values,
         )
-        return [row.item_id for row in rows]
+        return [row.item_id for row in rows if row.item_id not in but][:count]
 
-    def bar(self, reviewer: str) -> tuple[int, int]:
-        """Set aside what is held, or was skipped by this reviewer.
-
-        Returns how many of the waiting items others hold, and how many this reviewer skipped.
-        """
-        self._session.stage_query(
-            "_barred",
-            """SELECT item_id, skipped, reviewer = :reviewer AS own FROM _claims
-            WHERE task_id = :task AND (NOT skipped OR reviewer = :reviewer)""",
-            task=self._task.id,
-            reviewer=reviewer,
-        )
-        [(held, skipped)] = self._session.rows(
-            f"""SELECT count(*) FILTER (WHERE NOT own), count(*) FILTER (WHERE skipped)
-            FROM _barred JOIN _waiting USING (item_id) WHERE {self._condition}""",
-            **self._values,
-        )
-        self._condition += " AND item_id NOT IN (SELECT item_id FROM _barred)"
-        return held, skipped
+    def among(self, item_ids: Collection[int]) -> set[int]:
+        if not item_ids:
+            return set()
+        sql = f"SELECT item_id FROM _waiting WHERE {self._condition} AND item_id IN :items"
+        return {row.item_id for row in self._session.rows(sql, items=[*item_ids], **self._values)}
 
 
-def release(session: Session, task: Task, reviewer: str, *, skipped_too: bool = False) -> None:
-    """Let go of what a reviewer holds, and of every claim that has lapsed."""
+def claimed(session: Session, task: Task, reviewer: str) -> tuple[set[int], set[int]]:
+    """The items that others hold, and those that this reviewer has skipped."""
+    rows = session.rows(
+        """SELECT item_id, skipped FROM _claims
+        WHERE task_id = :task AND skipped = (reviewer = :reviewer)""",
+        task=task.id,
+        reviewer=reviewer,
+    )
+    return {r.item_id for r in rows if not r.skipped}, {r.item_id for r in rows if r.skipped}
+
+
+def release(session: Session, task: Task, reviewer: str, unskipped: Sequence[int] | None) -> None:
+    """End lapsed claims, a reviewer's holds, and their skips of these items (of all, if None)."""
     session.execute(
-        """DELETE FROM _claims WHERE expires_at < :now
-        OR task_id = :task AND reviewer = :reviewer AND (NOT skipped OR :skipped_too)""",
+        """DELETE FROM _claims WHERE expires_at < :now OR task_id = :task AND reviewer = :reviewer
+        AND (NOT skipped OR :every OR item_id IN :items)""",
         now=now(),
         task=task.id,
         reviewer=reviewer,
-        skipped_too=skipped_too,
+        every=unskipped is None,
+        items=list(unskipped or []),
     )
 
 
@@ -157,14 +170,7 @@ def progress(session: Session, task: Task) -> Progress:
         task=task.id,
         recent=RECENT,
     )
-    wrong_in_task = session.one(
-        """SELECT sum(suspicion) FROM _assessments a WHERE task_id = :task AND NOT EXISTS (
-            SELECT 1 FROM (
-                SELECT item_id FROM _current_decisions WHERE task_id = :task
-                UNION ALL SELECT item_id FROM _current_gold WHERE task_id = :task
-            ) AS settled WHERE settled.item_id = a.item_id
-        )""",
-        task=task.id,
-    )
+    unsettled = f"SELECT sum(suspicion) FROM _assessments a WHERE task_id = :task AND {_UNSETTLED}"
+    wrong_in_task = session.one(unsettled, task=task.id)
     decided, proved_right = (rows[0].decided, rows[0].proved_right) if rows else (0, 0)
     return Progress(decided, proved_right, [row.changed for row in rows], wrong_in_task)

@@ -1,4 +1,4 @@
-"""What the review page and the report share: templates, a style sheet, and ways to write numbers."""
+"""What the review page and the report share: templates, a style sheet, and number formats."""
 
 import json
 from datetime import datetime

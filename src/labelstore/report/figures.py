@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter, StrM
 
 from labelstore.api.reporting import Findings, Row
 
-FEWEST_IN_A_BIN = 5
+FEWEST_IN_A_BIN = 10
 CLASSES_SHOWN = 20
 
 _BLUE, _AMBER, _GREY = "#24527a", "#b45309", "#5d6675"
@@ -138,6 +138,7 @@ def _entropy_histograms(axes: Axes, rows: list[Row]) -> None:
         label = f"{outcome} ({counts.sum():,})"
         axes.bar(starts, counts / max(counts.sum(), 1), 0.1, align="edge", label=label, **look)
     axes.set(xlabel=_ENTROPY, ylabel="Share of each group", xlim=(0, None))
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5]))
     axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
 
 

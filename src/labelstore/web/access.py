@@ -70,7 +70,7 @@ class Access:
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
         if name not in self.names and not _address(name):
             return PlainTextResponse("Unknown host name. Add it with --allow-host.", 400)
-        if request.method != "GET":
+        if request.method not in ("GET", "HEAD"):
             if request.headers.get("origin") not in (f"http://{host}", f"https://{host}"):
                 return PlainTextResponse("Only the review page itself may send this.", 403)
             length = request.headers.get("content-length", "")

@@ -20,6 +20,10 @@ class FromReviewer(BaseModel):
     reviewer: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 
 
+class Leaving(FromReviewer):
+    skipped: Ids = []
+
+
 class Deal(FromReviewer):
     view: Literal["card", "tile"] = "card"
     count: int = Field(8, ge=0, le=100)
@@ -31,8 +35,15 @@ class Deal(FromReviewer):
     forget_skips: bool = False
 
 
+class Decision(BaseModel):
+    id: Id
+    version: Id
+    action: Literal["label", "remove", "undo"]
+    label: str | None = None
+
+
 class Decisions(FromReviewer):
-    choices: list[Choice] = Field(max_length=100)
+    choices: list[Decision] = Field(max_length=100)
 
 
 class Ban(BaseModel):
@@ -55,14 +66,15 @@ def hand(site: ThisSite, deal: Deal) -> dict[str, Any]:
 
 
 @router.post("/hand-back")
-def hand_back(site: ThisSite, leaving: FromReviewer) -> None:
-    site.desk.hand_back(leaving.reviewer, leaving.task)
+def hand_back(site: ThisSite, leaving: Leaving) -> None:
+    site.desk.hand_back(leaving.reviewer, leaving.skipped, leaving.task)
 
 
 @router.post("/decisions")
 def decide(site: ThisSite, sent: Decisions) -> dict[str, dict[int, str]]:
     """Answers once the decisions are committed."""
-    return {"refused": site.desk.settle(sent.reviewer, sent.choices, sent.task)}
+    choices = [Choice(**choice.model_dump()) for choice in sent.choices]
+    return {"refused": site.desk.settle(sent.reviewer, choices, sent.task)}
 
 
 @router.post("/ban")

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
-from typing import Any
 
 from labelstore.db import cards
 from labelstore.db.content import IMAGE, REFERENCE, TEXT
+from labelstore.db.overview import Row
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.steps.review.records import Answer, Card, Picture, Prediction, Voter
@@ -15,10 +15,12 @@ from labelstore.steps.review.records import Answer, Card, Picture, Prediction, V
 
 def read(session: Session, task: Task, item_ids: Sequence[int]) -> list[Card]:
     """In the order given, without their `evidence`."""
-    labels, decisions, votes, predictions, probabilities, content = (
+    labels, flags, assessments, decisions, votes, predictions, probabilities, content = (
         rows(session, task, item_ids)
         for rows in (
             cards.labels,
+            cards.flags,
+            cards.assessments,
             cards.decisions,
             cards.votes,
             cards.predictions,
@@ -33,11 +35,12 @@ def read(session: Session, task: Task, item_ids: Sequence[int]) -> list[Card]:
             answers=_answers(votes[item_id], task.settings.count_machine_votes),
             prediction=next((Prediction(**row) for row in predictions[item_id]), None),
             probabilities={row["label"]: row["probability"] for row in probabilities[item_id]},
+            **labelled,
+            **_doubts(labelled, flags[item_id], assessments[item_id]),
             **_content(content[item_id]),
-            **(row | {"suggestion": None} if row["suggestion"] == row["label"] else row),
         )
         for item_id in item_ids
-        for row in labels[item_id]
+        for labelled in labels[item_id]
     ]
 
 
@@ -47,7 +50,22 @@ def laid_out(task: Task, plain: Sequence[Card], classes: list[str]) -> list[Card
     return [replace(card, evidence=shape.evidence(card, task.kind, classes)) for card in plain]
 
 
-def _answers(votes: list[dict[str, Any]], machines_count: bool) -> list[Answer]:
+def _doubts(labelled: Row, flags: list[Row], assessments: list[Row]) -> Row:
+    """An assessment is of the votes' label, so it says nothing of gold or a decision."""
+    is_settled = labelled["label_source"] in ("gold", "review")
+    assessed = assessments[0] if assessments and not is_settled else {}
+    flag = flags[0] if flags else {}
+    return {
+        "reason": flag.get("reason"),
+        "score": flag.get("score", assessed.get("suspicion")),
+        "suggestion": None
+        if flag.get("suggestion") == labelled["label"]
+        else flag.get("suggestion"),
+        "unchecked_reason": assessed.get("unchecked_reason"),
+    }
+
+
+def _answers(votes: list[Row], machines_count: bool) -> list[Answer]:
     by_label = defaultdict(list)
     for vote in votes:
         by_label[vote["label"]].append(vote)
@@ -63,7 +81,7 @@ def _answers(votes: list[dict[str, Any]], machines_count: bool) -> list[Answer]:
     return sorted(answers, key=lambda answer: (-answer.votes, -answer.n_given, answer.label))
 
 
-def _content(rows: list[dict[str, Any]]) -> dict[str, Any]:
+def _content(rows: list[Row]) -> Row:
     slots = {row["slot"]: row for row in rows}
     text, reference = (slots[slot]["text"] if slot in slots else None for slot in (TEXT, REFERENCE))
     if text and len(text) > cards.TEXT_SHOWN:

@@ -4,10 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from labelstore.db import cards as card_rows
 from labelstore.db import classes, names, review, tasks
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
+from labelstore.db.verdicts import Action
 from labelstore.errors import InputError
 from labelstore.steps import curate
 from labelstore.steps.review import cards
@@ -24,25 +27,38 @@ def hand_out(workspace: Workspace, name: str | None, wanted: Wanted) -> Hand:
         if wanted.reason:
             waiting.keep("reason", [wanted.reason])
         by_class = _keep_class(waiting, task, wanted.in_class) if task.kind.has_classes else {}
-        totals, progress = waiting.totals(), review.progress(session, task)
+        (n_waiting, expected_wrong), progress = waiting.totals(), review.progress(session, task)
 
-        review.release(session, task, reviewer, skipped_too=wanted.forget_skips)
+        review.release(session, task, reviewer, None if wanted.forget_skips else wanted.holding)
         review.claim(session, task, reviewer, wanted.skipped, skipped=True)
-        review.claim(session, task, reviewer, wanted.holding)
-        held_by_others, skipped = waiting.bar(reviewer)
-        item_ids = waiting.first(wanted.count)
-        review.claim(session, task, reviewer, item_ids)
+        taken, skipped = review.claimed(session, task, reviewer)
+        kept = set(wanted.holding) - taken
+        item_ids = waiting.first(wanted.count, but=taken | skipped | kept)
+        review.claim(session, task, reviewer, [*kept, *item_ids])
 
+        withheld = waiting.among(taken | skipped)
         plain, listed = cards.read(session, task, item_ids), class_names(session, task)
-    dealt = cards.laid_out(task, plain, listed)
     return Hand(
-        task.kind.shape, dealt, *totals, held_by_others, skipped, reasons, by_class, progress
+        shape=task.kind.shape,
+        cards=cards.laid_out(task, plain, listed),
+        lost=sorted(set(wanted.holding) & taken),
+        waiting=n_waiting,
+        expected_wrong=expected_wrong,
+        held_by_others=len(withheld & taken),
+        skipped=len(withheld & skipped),
+        reasons=reasons,
+        classes=by_class,
+        progress=progress,
     )
 
 
-def hand_back(workspace: Workspace, name: str | None, reviewer: str) -> None:
+def hand_back(
+    workspace: Workspace, name: str | None, reviewer: str, skipped: Sequence[int]
+) -> None:
     with workspace.db.write() as session:
-        review.release(session, _task(workspace, session, name), reviewer)
+        task = _task(workspace, session, name)
+        review.release(session, task, reviewer, [])
+        review.claim(session, task, reviewer, skipped, skipped=True)
 
 
 def card_of(workspace: Workspace, name: str | None, item: str) -> Card:
@@ -61,10 +77,11 @@ def settle(
 
     A choice that was saved already is not saved twice, so a reviewer's page may safely send again.
     """
-    verdicts, refusals = [], {}
+    verdicts: list[tuple[int, curate.Verdict]] = []
+    refusals = {}
     with workspace.db.write() as session:
         task, item_ids = _task(workspace, session, name), [choice.id for choice in choices]
-        standing = card_rows.standing(session, task, item_ids)
+        standing = card_rows.labels(session, task, item_ids)
         decisions = card_rows.decisions(session, task, item_ids)
         for choice in choices:
             if not standing[choice.id]:
@@ -72,13 +89,15 @@ def settle(
             now, since = standing[choice.id][0], decisions[choice.id][choice.version :]
             if not since:
                 keeps = choice.action == "label" and choice.label and choice.label == now["label"]
-                action = "accept" if keeps else choice.action
-                verdicts.append(curate.Verdict(now["item"], action, choice.label, reviewer))
+                action: Action = "accept" if keeps else choice.action
+                verdict = curate.Verdict(now["item"], action, choice.label, reviewer)
+                verdicts.append((choice.id, verdict))
             elif not _is_saved(choice, reviewer, now, since):
                 who = since[-1]["reviewer"] or "Someone"
                 refusals[choice.id] = f"{who} decided on {now['item']} meanwhile, and that stands."
         if verdicts:
-            curate.decide(session, task, verdicts)
+            ids, given = zip(*verdicts, strict=True)
+            curate.decide_on(session, task, np.array(ids, np.int32), given)
     return refusals
 
 

@@ -52,7 +52,6 @@ class Card:
     label: str | None
     label_source: str | None
     removed: bool
-    agreement: float | None
     reason: str | None
     """None unless its flag is open."""
     score: float | None
@@ -95,6 +94,8 @@ class Hand:
 
     shape: str
     cards: list[Card]
+    lost: list[int]
+    """Of those in hand: the ones that went to another reviewer after their claim lapsed."""
     waiting: int
     expected_wrong: float
     """Among those waiting."""

@@ -13,23 +13,30 @@ let stuck = false;
 /** Whether a save has failed and is being tried again. */
 export const isStuck = () => stuck;
 
+export const isBusy = () => pending > 0;
+
 /** Resolves once everything sent so far is saved, or shown as not saved. */
 export const drained = () => queue;
 
-/** Save choices, after those before them. Resolves to the ids not saved, and whether by our fault. */
+/** Save choices, after those before them. Resolves to `{unsaved: ids, stillOpen}`. */
 export function send(cards, choices) {
   const entry = { task, reviewer, choices, summary: summary(cards, choices) };
   const key = `${PREFIX}${Date.now()} ${String(pending).padStart(4, "0")} ${choices[0].id}`;
-  localStorage.setItem(key, JSON.stringify(entry));
+  try {
+    localStorage.setItem(key, JSON.stringify(entry));
+  } catch {
+    // With storage full it is sent all the same, and leaving the page first still asks.
+  }
   return enqueue(key, entry);
 }
 
-function summary(cards, [{ action, label }]) {
+function summary(cards, choices) {
+  const [{ action, label }] = choices;
   const what = cards.length > 1 ? `${cards.length} items` : cards[0].item;
   if (action === "undo") return `undid ${what}`;
   if (action === "remove") return `removed ${what}`;
-  if (shape !== "sets") return `${what} → ${label}`;
-  return cards.length > 1 ? what : `${what} → ${JSON.parse(label).join(", ") || "no class"}`;
+  if (choices.some((choice) => choice.label !== label)) return what;
+  return `${what} → ${shape === "sets" ? JSON.parse(label).join(", ") || "no class" : label}`;
 }
 
 function enqueue(key, entry) {

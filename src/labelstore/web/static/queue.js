@@ -11,6 +11,7 @@ const current = () => sitting.cards[0];
 function draw([card]) {
   if (card.node.isConnected) return;
   stage.replaceChildren(card.node);
+  scrollTo(0, 0);
   if (!document.activeElement.matches("select")) stage.focus({ preventScroll: true });
 }
 

@@ -30,6 +30,7 @@ export class Sitting {
     filters.onChange(() => this.restart());
     onAct({ undo: () => this.undo(), unskip: () => this.restart({ forget_skips: true }) });
     setInterval(() => document.hidden || this.#refill(), RENEW_EVERY);
+    addEventListener("visibilitychange", () => document.hidden || this.#refill());
     addEventListener("pagehide", () => this.#leave());
     addEventListener("pageshow", (event) => event.persisted && this.restart());
   }
@@ -128,7 +129,8 @@ export class Sitting {
 
   async #deal(options) {
     // An item must not go back to the queue while the decision on it is still under way.
-    for (let last; last !== outbox.drained(); ) await (last = outbox.drained());
+    let saves;
+    while (saves !== outbox.drained()) await (saves = outbox.drained());
     const holding = [...this.cards, ...this.aside].map((card) => card.id);
     const count = Math.max(this.size - this.cards.length, 0);
     const skipped = this.#skipped.splice(0);
@@ -136,7 +138,9 @@ export class Sitting {
     try {
       const dealt = await post("hand", { ...request, ...options });
       for (const card of dealt.cards) card.node = element(card.html);
-      this.cards.push(...dealt.cards);
+      const isMine = ({ id }) => !dealt.lost.includes(id);
+      this.cards = [...this.cards.filter(isMine), ...dealt.cards];
+      if (saves === outbox.drained()) progress.reset(dealt); // else they miss a decision
       this.#exhausted = dealt.cards.length < (options?.count ?? count);
       this.#failure = "";
       this.#report(dealt);
@@ -151,7 +155,6 @@ export class Sitting {
   }
 
   #report(dealt) {
-    progress.reset(dealt);
     filters.offer(dealt);
     const { held_by_others: held, skipped } = dealt;
     byId("others-hold").textContent = held ? `Other reviewers hold ${number(held)} more.` : "";
@@ -174,9 +177,11 @@ export class Sitting {
   }
 
   #leave() {
+    const request = { reviewer, skipped: this.#skipped.splice(0) };
+    post("hand-back", request, { keepalive: true }).catch(() => {}); // claims also lapse
     const withoutNodes = (key, value) => (key === "node" ? undefined : value);
-    const kept = this.#past.slice(-STEPS_KEPT_ON_RELOAD);
+    // A step whose fate is unknown cannot be undone, nor can those beneath it.
+    const kept = outbox.isBusy() ? [] : this.#past.slice(-STEPS_KEPT_ON_RELOAD);
     sessionStorage.setItem(this.storageKey, JSON.stringify(kept, withoutNodes));
-    post("hand-back", { reviewer }, { keepalive: true }).catch(() => {}); // claims also lapse
   }
 }

@@ -1,0 +1,157 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pandas as pd
+import pytest
+
+from labelstore.api.reviewing import Choice, Wanted
+from labelstore.db import review
+from tests.support.reviewing import add_animals, add_task
+from tests.support.stores import labels, rows
+
+
+def deal(store, reviewer, count=3, **wanted):
+    return store.desk.hand_out(Wanted(reviewer, count, **wanted))
+
+
+def ids(hand):
+    return [card.id for card in hand.cards]
+
+
+def choose(store, reviewer, card, label=None, action="label", later=0):
+    return store.desk.settle(reviewer, [Choice(card.id, card.version + later, action, label)])
+
+
+def test_the_queue_is_the_open_flags_through_decisions_gold_and_disputes(store):
+    add_animals(store)
+    store.decide("t0", label="owl")
+    store.decide("t1", remove=True)
+    store.decide("t2", label="owl")
+    store.decide("t3", accept=True)
+    store.decide("t3", undo=True)
+    store.gold(pd.DataFrame({"item": ["t4"], "label": ["cat"]}))
+    store.import_(pd.DataFrame({"item": "t2", "annotator": ["7", "8"], "label": "dog"}))
+
+    hand = deal(store, "first", 100)
+    flagged = rows(
+        store,
+        """SELECT item, reason, score, label, nullif(suggestion, label) FROM flags
+        WHERE state = 'open'""",
+    )
+    dealt = [(c.item, c.reason, c.score, c.label, c.suggestion) for c in hand.cards]
+    assert sorted(dealt) == sorted(flagged)
+    assert hand.reasons == {"ambiguous": 2, "disputed": 1}
+    assert [card.score for card in hand.cards] == sorted((row[2] for row in flagged), reverse=True)
+    assert hand.expected_wrong == pytest.approx(sum(row[2] for row in flagged))
+    [(in_task,)] = rows(store, "SELECT sum(suspicion) FROM item_quality")
+    assert hand.progress.wrong_in_task == pytest.approx(in_task)
+
+    assert [card.item for card in deal(store, "first", reason="disputed").cards] == ["t2"]
+    assert [card.item for card in deal(store, "first", in_class="owl").cards] == ["t2"]
+    suggested = deal(store, "first", pool="suggestions", reason="disputed", in_class="dog")
+    assert [card.item for card in suggested.cards] == ["t2"]
+    undecided = deal(store, "first", 100, pool="undecided")
+    assert {card.item for card in undecided.cards} == {"t3", "t5", "cat", "dog", "owl"}
+
+
+def test_reviewers_at_once_and_a_run_never_share_an_item_or_lose_a_decision(store):
+    add_animals(store, ties=12)
+
+    def work(reviewer):
+        while cards := deal(store, reviewer, 2).cards:
+            for card in cards:
+                assert not choose(store, reviewer, card, "owl")
+
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(store.run, "aggregate", "flag", force=True)
+        list(pool.map(work, ["first", "second", "third"]))
+        running.result()
+    decided = rows(store, "SELECT item, label FROM decisions")
+    assert sorted(decided) == sorted((f"t{i}", "owl") for i in range(12))
+    assert all(labels(store)[item] == "owl" for item, _ in decided)
+
+
+def test_items_are_held_until_handed_back_skipped_or_lapsed(store, monkeypatch):
+    add_animals(store)
+    first, second = ids(deal(store, "first")), ids(deal(store, "second"))
+    assert len({*first, *second}) == 6
+    empty = deal(store, "third")
+    assert (empty.cards, empty.waiting, empty.held_by_others) == ([], 6, 6)
+    assert ids(deal(store, "first")) == first, "a reload deals the same again"
+
+    after_skip = deal(store, "first", holding=first[1:], skipped=first[:1])
+    assert (after_skip.cards, after_skip.skipped) == ([], 1)
+    assert ids(deal(store, "third")) == first[:1]
+    store.desk.hand_back("third")
+    assert ids(deal(store, "first", holding=first[1:], forget_skips=True)) == first[:1]
+
+    monkeypatch.setattr(review, "HELD_FOR", timedelta(milliseconds=1))
+    deal(store, "second")
+    time.sleep(0.01)
+    assert ids(deal(store, "third")) == second
+    assert deal(store, "second", holding=second).lost == sorted(second)
+
+
+def test_a_stale_card_neither_overrules_another_reviewer_nor_saves_twice(store):
+    card, other, *_ = deal(add_animals(store), "first").cards
+    assert choose(store, "first", card, "owl") == choose(store, "first", card, "owl") == {}
+    assert "first decided" in choose(store, "second", card, "dog")[card.id]
+    for _ in range(2):
+        assert choose(store, "first", card, action="undo", later=1) == {}
+    assert rows(store, "SELECT action FROM decisions ORDER BY revision") == [("label",), ("undo",)]
+
+    sheet = [Choice(each.id, each.version, "label", "owl") for each in (card, other)]
+    assert list(store.desk.settle("second", sheet)) == [card.id]
+    assert (labels(store)[card.item], labels(store)[other.item]) == (card.label, "owl")
+
+
+def test_accepting_keeps_the_label_that_was_seen_though_a_run_changed_it(duck_store):
+    card = deal(add_animals(duck_store), "first").cards[0]
+    duck_store.import_(pd.DataFrame({"item": card.item, "annotator": list("789"), "label": "owl"}))
+    duck_store.run("aggregate")
+    assert labels(duck_store)[card.item] == "owl"
+    choose(duck_store, "first", card, card.label)
+    assert labels(duck_store)[card.item] == card.label
+
+
+def test_a_flag_proves_right_when_its_label_is_changed_or_removed(store):
+    kept, changed, removed, undone = deal(add_animals(store), "first", 4).cards
+    choose(store, "first", kept, kept.label)
+    choose(store, "first", changed, "owl")
+    choose(store, "first", removed, action="remove")
+    choose(store, "first", undone, "owl")
+    choose(store, "first", undone, action="undo", later=1)
+    store.decide("cat", label="dog")  # never flagged
+    progress = deal(store, "first").progress
+    assert (progress.decided, progress.proved_right) == (3, 2)
+    assert progress.recent == [True, True, False]
+    assert rows(store, f"SELECT action FROM decisions WHERE item = '{kept.item}'") == [("accept",)]
+
+
+def test_reviewing_never_publishes(duck_store):
+    published = add_animals(duck_store).folder / "labels.duckdb"
+    before = published.stat()
+    card = deal(duck_store, "first").cards[0]
+    choose(duck_store, "first", card, "owl")
+    duck_store.desk.overview()
+    assert (published.stat().st_ino, published.stat().st_mtime) == (before.st_ino, before.st_mtime)
+
+
+def test_a_card_counts_every_vote_but_names_only_a_few(store):
+    crowd = [("a", f"person {i}", f"class {i % 2}") for i in range(41)]
+    rare = [("b", f"person {i}", f"class {i}") for i in range(30)]
+    add_task(store, "many", "class", *crowd, *rare)
+    store.import_(pd.DataFrame({"item": ["a"], "label": ["class 7"]}), source="machine")
+    shown = {row.answer.label: row for row in store.desk.card("a").evidence}
+    assert {name: row.answer.votes for name, row in shown.items()} == {
+        "class 0": 21,
+        "class 1": 20,
+        "class 7": 0,
+    }
+    assert shown["class 0"].share == pytest.approx(21 / 41)
+    assert len(shown["class 0"].answer.voters) == 8
+    assert shown["class 7"].answer.voters == [(None, None, True)]
+    card = store.desk.card("b")
+    assert len(card.evidence) == 10
+    assert card.evidence[0].answer.label == card.label

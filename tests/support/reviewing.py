@@ -1,0 +1,36 @@
+"""Small stores with open flags, and clients of their review page."""
+
+import pandas as pd
+from fastapi.testclient import TestClient
+
+from labelstore.web.access import Access
+from labelstore.web.app import create_app
+from tests.support.pictures import noise
+from tests.support.stores import votes
+
+ORIGIN = "http://127.0.0.1:8765"
+SCRIPT = "<script>document.title='run'</script><img src=x onerror=\"document.title='run'\">"
+
+
+def add_animals(store, ties=6, task="animals"):
+    """Items t0, t1, ... are tied between cat and dog, and so flagged. Every item has an image."""
+    spelling = " ".join([f"t{i}={'cd' if i % 2 else 'dc'}" for i in range(ties)])
+    given = votes(f"{spelling} cat=ccc dog=ddd owl=ooo")
+    given["label"] = given["label"].map({"c": "cat", "d": "dog", "o": "owl"})
+    store.import_(given, task=task)
+    items = given["item"].unique()
+    store.attach(pd.DataFrame({"item": items, "image": map(noise, range(len(items)))}), task=task)
+    store.run("flag", task=task, method="majority")
+    return store
+
+
+def add_task(store, task, kind, *given):
+    """`given` are (item, annotator, label)."""
+    store.import_(pd.DataFrame(given, columns=["item", "annotator", "label"]), task=task, kind=kind)
+    store.run("flag", task=task)
+    return store
+
+
+def client_of(store, access=None):
+    app = create_app(store, access or Access.of("127.0.0.1"))
+    return TestClient(app, base_url=ORIGIN, headers={"Origin": ORIGIN})

@@ -30,6 +30,11 @@ def test_labels_that_differ_in_case_are_never_guessed_at(duck_store):
         assert not duck_store.import_(votes("b=Xx"), task=task)[0].new_classes
 
 
+def test_annotators_that_differ_in_case_are_pointed_out(duck_store, tmp_path):
+    (imported,) = duck_store.import_(write(tmp_path, HEADER + "a,Ana,x\na,ben,x\nb,ana,x\n"))
+    assert "'Ana' and 'ana'" in imported.notes[0]
+
+
 def test_a_class_keeps_its_number_and_a_new_one_is_reported(duck_store):
     duck_store.import_(votes("a=yz"))
     assert duck_store.import_(votes("b=xy"))[0].new_classes == ["x"]

@@ -119,6 +119,7 @@ def test_a_bad_byte_far_down_is_named_by_its_line(tmp_path, tiny_pieces):
         (b"item,user,worker,label\na,b,c,d\n", "any of the columns 'user', 'worker'"),
         (b"item,annotator,label,label\na,b,c,d\n", "Name one with --label"),
         (gzip.compress(CLEAN.encode())[:-9], "cut short"),
+        (b'{"item": ["a"], "label": "x"}', "'item' holds lists"),
         (b"PAR1\x15 and no more", "cut short"),
         (b"PK\x03\x04 and no more", "not a workbook"),
         (b'[{"item": "a", "label": "x"}, {"item": "b", "lab', "record 2: .*cut short"),
@@ -127,7 +128,7 @@ def test_a_bad_byte_far_down_is_named_by_its_line(tmp_path, tiny_pieces):
         (b'{"item": "a", "label": "x"}\n\n{"item": "b", "label": "\\ud83d"}\n', "line 3: .*half"),
         (b'{"item": "a", "label": "x"}\n{"item": "b",\n{"item": "c"}\n', "line 2: .*not valid"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_an_unusable_file_is_refused_with_its_cause(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause):

@@ -140,4 +140,4 @@ def _what_was_added(imported: Imported, dry_run: bool) -> str:
 
 def _some(names: list[str]) -> str:
     more = f" and {len(names) - 30:,} more" if len(names) > 30 else ""
-    return ", ".join(names[:30]) + more
+    return ", ".join(repr(n) if "," in n or "\n" in n else n for n in names[:30]) + more

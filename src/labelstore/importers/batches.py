@@ -102,8 +102,6 @@ def _within_limits(table: Table, batch: pa.Table, name: str) -> pa.Table:
     if pa.types.is_timestamp(column.type):
         return batch
     if cells.is_list(column):
-        if name not in ("label", "gold"):
-            raise table.error(f"the {name} column holds lists. Name a column of single values.")
         column = cells.joined(column, ",")
     if cells.holds_byte(column, b"\0"):
         bad = cells.matches(column, r"\x00")

@@ -92,8 +92,7 @@ def is_blank(column: pa.Array | pa.ChunkedArray) -> Mask:
     """Which cells are NULL, empty or only white space."""
     if is_list(column):
         return to_numpy(column.is_null())
-    is_empty: Mask = to_numpy(pc.binary_length(column)) == 0
-    return is_empty | to_numpy(pc.utf8_is_space(column))
+    return np.where(to_numpy(pc.binary_length(column)), to_numpy(pc.utf8_is_space(column)), True)
 
 
 def is_true(column: pa.Array) -> Mask:

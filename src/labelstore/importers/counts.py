@@ -31,7 +31,7 @@ def read(layout: Layout, options: ReadOptions, remembered: Mapping[str, str]) ->
 
 def vote_counts(table: Table, batch: pa.Table, name: str) -> NDArray[np.int64]:
     """A column of counts: 0 for a blank, and -1 in a row that was set aside."""
-    texts = table.text(batch, name)
+    texts = table.plain(batch, name)
     counts = np.where(cells.is_blank(texts), 0, cells.whole_numbers(texts))
     counts[counts > MAX_COUNT] = -1
     table.without(

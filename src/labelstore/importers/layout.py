@@ -157,18 +157,21 @@ class Layout:
         for batch in table.batches():
             if self.item:
                 is_total = cells.matches(
-                    table.text(batch, self.item), r"(?i)^\s*(grand )?(totals?|sum):?\s*$"
+                    table.plain(batch, self.item), r"(?i)^\s*(grand )?(totals?|sum):?\s*$"
                 ).copy()
                 is_total[:-1] = False  # further up, it may be a word that was annotated
                 batch = table.without(batch, is_total, "this row holds totals. Remove it.")
-                ids = table.text(batch, self.item)
+                ids = table.plain(batch, self.item)
             else:
                 ids = arrays.to_arrow(np.arange(first, first + len(batch))).cast(pa.string())
                 first += len(batch)
             roles = [
                 role for role in ("gold", "text", "image") if mapping.get(role) in table.written
             ]
-            extras = {role: table.text(batch, mapping[role]) for role in roles}
+            extras = {
+                role: (table.text if role == "gold" else table.plain)(batch, mapping[role])
+                for role in roles
+            }
             yield batch, arrays.table(row=batch[ROW], item=ids, **extras)
 
     @cached_property

@@ -76,16 +76,17 @@ def _typed_text(table: Table, options: ReadOptions, found: dict[str, str | None]
         item = found.get("item") or table.find("item")
         if options.kind or not has_unknown or (item and table.differs_within(item, name)):
             return name
+    remedy = "; or, if each annotator has a column, name those with --annotators"
     raise table.error(
-        f"there is no label column among {listed(table.header)}. Name it with --label; or, if "
-        "each annotator has a column, name those with --annotators."
+        f"there is no label column among {listed(table.header)}. "
+        f"Name it with --label{'' if options.format == 'gold' else remedy}."
     )
 
 
 def _unless_durations(table: Table, name: str | None) -> str | None:
     """A column headed `time` is as often the seconds spent as the moment."""
     if name and key(name) == "time":
-        values = table.text(table.sample, name)
+        values = table.plain(table.sample, name)
         if cells.matches(values, r"^\s*(\d{1,8}([.,]\d*)?|[\d:.]*:[\d:.]*) ?[a-z]*\s*$").any():
             table.note(
                 f"Column {shown(name)} holds no dates, so the order of rows stands for time."
@@ -124,9 +125,11 @@ def _batches(table: Table, columns: dict[str, str], kind: str | None) -> Iterato
             if role == "time" and pa.types.is_timestamp(batch[name].type):
                 votes[role] = batch[name].cast(pa.timestamp("us"), safe=False)
             elif role == "uncertain":
-                votes[role] = cells.is_true(table.text(batch, name))
-            elif role != "count":
+                votes[role] = cells.is_true(table.plain(batch, name))
+            elif role in ("label", "gold"):
                 votes[role] = table.text(batch, name)
+            elif role != "count":
+                votes[role] = table.plain(batch, name)
         if "count" in columns:
             yield from expanded(arrays.table(**votes), vote_counts(table, batch, columns["count"]))
         else:

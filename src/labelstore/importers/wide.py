@@ -41,7 +41,7 @@ def _batches(
             label = table.text(batch, name)
             used = ~cells.is_blank(label)
             if name in slots:
-                annotator = table.text(batch, slots[name])
+                annotator = table.plain(batch, slots[name])
                 used |= ~cells.is_blank(annotator)
                 annotators.append(annotator.filter(arrays.to_arrow(used)))
             else:

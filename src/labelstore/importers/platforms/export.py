@@ -147,10 +147,11 @@ class Export:
                 parts = [(f"{item}/{part}", answer[part], golds.get(part)) for part in answer]
                 text = image = None
             for item, answer, gold in parts:
-                if isinstance(answer, Unusable):
+                if isinstance(answer, (Unusable, Parts)):
+                    what = answer.what if isinstance(answer, Unusable) else "regions"
                     self._table.reject(
                         row,
-                        f"the answer to {shown(question)} holds {answer.what}, unlike the others, "
+                        f"the answer to {shown(question)} holds {what}, unlike the others, "
                         "as in another version of the workflow. Remove the row.",
                     )
                     continue

@@ -85,9 +85,9 @@ def _answers(results: list[Record]) -> dict[str, Answer]:
     answers: dict[str, Answer] = {}
     uses = Counter(result.get("id") for result in results) if len(results) > 1 else {}
     for result in results:
-        if (question := result.get("from_name")) is None:  # a relation between regions
+        if "from_name" not in result:  # a relation between regions
             continue
-        value, region = result["value"], result.get("id")
+        question, value, region = str(result["from_name"]), result["value"], result.get("id")
         answer = _answer(result["type"], value)
         is_regional = uses.get(region, 0) > 1 or not _REGION_KEYS.isdisjoint(value)
         if region and is_regional and not isinstance(answer, Unusable):

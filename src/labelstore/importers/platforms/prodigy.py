@@ -25,7 +25,9 @@ class Prodigy(Platform):
         return has_columns(table, "_input_hash", "answer")
 
     def submissions(self, record: Record) -> Iterator[Submission]:
-        verdict, view = record["answer"], record.get("_view_id")
+        verdict, view = str(record["answer"]).lower(), record.get("_view_id")
+        if verdict not in ("accept", "reject", "ignore"):
+            raise ValueError("its answer is not accept, reject or ignore")
         answers: dict[str, Answer] = {}
         is_binary = False
         if "accept" in record or "options" in record:

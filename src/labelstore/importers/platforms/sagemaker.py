@@ -52,7 +52,7 @@ def _answer(value: object, metadata: Record) -> Answer:
     if "class-name" in metadata:
         return as_answer(metadata["class-name"])
     if isinstance(value, list) and "class-map" in metadata:
-        return Ticks(metadata["class-map"][str(number)] for number in value)
+        return Ticks(str(metadata["class-map"][str(number)]) for number in value)
     if "segmentation" in metadata.get("type", ""):
         return Unusable("masks")
     if isinstance(value, dict):

@@ -85,7 +85,7 @@ class Zooniverse(Platform):
             question = f"{workflow}/{task['task']}"
             value: Any = task.get("value")
             if question not in self.titles:
-                self.titles[question] = task.get("task_label") or ""
+                self.titles[question] = str(task.get("task_label") or "")
             if isinstance(value, str):
                 answers[question] = value
             elif _holds(value, "task"):  # a combo task
@@ -99,7 +99,7 @@ class Zooniverse(Platform):
         self, dropdowns: list[Record], task: str, answers: dict[str, Answer]
     ) -> None:
         for dropdown in dropdowns:
-            title = dropdown["select_label"]
+            title = str(dropdown["select_label"])
             question = task if len(dropdowns) == 1 else f"{task}.{title}"
             self.titles[question] = title
             answers[question] = typed(dropdown.get("label", dropdown.get("value")))
@@ -114,7 +114,7 @@ def _holds(value: Any, key: str) -> bool:
 
 def _answer(value: Any) -> Answer:
     if _holds(value, "choice"):  # a survey: the species seen
-        return Ticks(sighting["choice"] for sighting in value)
+        return Ticks(str(sighting["choice"]) for sighting in value)
     if isinstance(value, dict) and "select_label" in value:
         return typed(value.get("label", value.get("value")))
     answer = as_answer(value)

@@ -59,7 +59,7 @@ class Table(ABC):
         keys = [respelt.get(name, name) for name in names]
         for batch in self.batches(names):
             rows = zip(*(batch[name].to_pylist() for name in names), strict=True)
-            for row, values in zip(batch[ROW].to_pylist(), rows, strict=True):
+            for row, values in zip(batch[ROW].to_pylist(), rows, strict=False):
                 yield row, dict(zip(keys, values, strict=False))
 
     @cached_property
@@ -122,6 +122,12 @@ class Table(ABC):
                 f"column {shown(column)} holds {batch[column].type}, which is not text or a number."
                 " Name another column."
             ) from None
+
+    def plain(self, batch: pa.Table, column: str) -> pa.Array:
+        """As `text`, where lists make no sense."""
+        if cells.is_list(batch[column]):
+            raise self.error(f"column {shown(column)} holds lists. Name a column of single values.")
+        return self.text(batch, column)
 
     def differs_within(self, group: str, column: str) -> bool:
         """Whether any of the first rows agree in one column and differ in another."""

@@ -91,7 +91,7 @@ def _read(sources: Sequence[Any], state: _State, options: ImportOptions) -> list
     if kind is None and len(sources) > 1:  # whichever file shows the kind speaks for all
         implied = (importers.read(source, options.read, memory).kind for source in sources)
         kind = _kind(state, options, next(filter(None, implied), None))
-    read_options = replace(options.read, kind=kind and kind.name)
+    read_options = replace(options.read, kind=kind.name if kind else None)
     read = []
     for source in sources:
         read.append(files.read(source, read_options, memory, options.source == "machine"))
@@ -150,6 +150,7 @@ def _encode(read: list[File], kind: Kind, state: _State, options: ImportOptions)
         case = options.case or state.memory.get("case")
         encoded.append(rows.encode(file, kind, class_list, case))
         class_list = encoded[-1].answers.classes
+        rows.note_twins(encoded[-1])
         if state.task is None and options.read.kind is None and kind.name == "class":
             rows.require_one_label_each(encoded[-1])
             rows.note_free_text(encoded[-1])
@@ -174,7 +175,7 @@ def _remember(
     session: Session, task: Task, state: _State, options: ImportOptions, read: list[File]
 ) -> None:
     said = {"rows": options.rows, "case": options.case}
-    memory = state.memory | {name: value for name, value in said.items() if value}
+    memory: dict[str, Any] = state.memory | {name: value for name, value in said.items() if value}
     for file in [] if options.is_gold else read:
         memory["mappings"] = importers.remember(memory.get("mappings", {}), file.reading.mapping)
     tasks.update(session, task, import_memory=json.dumps(memory))

@@ -35,7 +35,7 @@ class Repeats:
     def meets_stored(self) -> Mask:
         """Per offered row: whether it could replace a stored row, or be replaced by one."""
         n = self._n_offered
-        is_traceable = (self._annotator[:n] != NONE) | self.identified
+        is_traceable: Mask = (self._annotator[:n] != NONE) | self.identified
         return is_traceable & _among(self._person[:n], self._person[n:])
 
     def first_in_doubt(self) -> int | None:

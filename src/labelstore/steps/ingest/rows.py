@@ -108,6 +108,17 @@ def require_one_label_each(encoded: Encoded) -> None:
         )
 
 
+def note_twins(encoded: Encoded) -> None:
+    """Ids are exact, but `Ana` and `ana` are more often one person than two."""
+    folded = Coded.of(pc.utf8_lower(encoded.annotators.texts))
+    if len(folded.texts) < len(folded.codes):
+        twins = folded.codes == folded.counts().argmax()
+        first, second, *_ = encoded.annotators.texts.filter(to_arrow(twins)).to_pylist()
+        encoded.file.reading.notes.append(
+            f"The annotators {first!r} and {second!r} differ only in case, and count as two people."
+        )
+
+
 def note_free_text(encoded: Encoded) -> None:
     counts = encoded.answers.values.counts()
     if len(counts) > 12 and 2 * (counts == 1).sum() > len(counts) > counts.sum() / 5:

@@ -91,12 +91,8 @@ def test_every_form_comes_back_exactly_and_only_news_is_a_change(store):
 def test_texts_that_come_with_votes_fill_gaps_and_replace_nothing(store):
     store.import_(votes("a=x b=x"))
     store.attach(frame("a", text=["mine"]))
-    task = store._workspace.task()
-    carried = pa.table({"item": ["a", "b", " b", "zz"], "text": ["theirs", "b\0 2", "B 1", "x"]})
-    with store._workspace.db.write() as session:
-        assert content.keep_carried(session, task, carried) == 1
-        assert content.keep_carried(session, task, carried) == 0
-    assert (store.content("a").text, store.content("b").text) == ("mine", "B 1")
+    store.import_(frame("abb", annotator=list("778"), label="x", text=["theirs", "new", "new"]))
+    assert (store.content("a").text, store.content("b").text) == ("mine", "new")
 
 
 def test_equal_content_is_stored_once_across_items_and_tasks(abc):

@@ -58,7 +58,7 @@ def test_a_photo_is_turned_as_its_exif_says():
         (b"<html>404</html>", "not an image"),
         (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 10 10\n", "not an image"),
         (noise(0)[:200], "damaged"),
-        (file_of(Image.new("1", (10_000, 9_000))), "more than 80,000,000 pixels"),
+        (file_of(Image.new("1", (9_000, 9_000))), "more than 80,000,000 pixels"),
     ],
     ids=["empty", "html", "postscript", "truncated", "huge"],
 )

@@ -13,6 +13,9 @@ MAX_PIXELS = 80_000_000
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "GIF", "BMP", "JPEG2000", "AVIF", "PPM")
 """Pillow's other formats are left out: some of them run outside programs."""
 
+# Of odd metadata, which we never read. Not `catch_warnings`, which is unsafe among threads.
+warnings.filterwarnings("ignore", module=r"PIL\.")
+
 
 class UnreadableImageError(Exception):
     """Its text says why, in words that can follow the item's name."""
@@ -24,13 +27,12 @@ def decode(data: bytes, mode: str, at_least: tuple[int, int] | None = None) -> I
     With `at_least`, a large JPEG is decoded at a fraction of its size, which is much faster.
     """
     try:
-        with warnings.catch_warnings(action="ignore"):  # of odd metadata, which we never read
-            image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            image.draft(None, at_least)
-            ImageOps.exif_transpose(image, in_place=True)
-            return _flatten(image).convert(mode)
+        image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        image.draft(None, at_least)
+        ImageOps.exif_transpose(image, in_place=True)
+        return _flatten(image).convert(mode)
     except Image.DecompressionBombError:
         raise UnreadableImageError(f"more than {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:

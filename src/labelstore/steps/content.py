@@ -21,9 +21,8 @@ from labelstore.db.packs import Packs, hash_of
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.errors import InputError
-from labelstore.kernels.coding import tidied, tidy_codes
 from labelstore.progress import log
-from labelstore.records import NONE, Codes, Floats
+from labelstore.records import Codes, Floats
 from labelstore.steps.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -31,7 +30,6 @@ if TYPE_CHECKING:
 
 FORMS = {"features": FEATURES, "images": IMAGE, "texts": TEXT}
 """What models can read, the most deliberate first, and the slot of each."""
-MAX_TEXT_LENGTH = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -69,31 +67,6 @@ def of_item(workspace: Workspace, task: Task, item: str) -> ItemContent:
         text, image, link = (content.read(session, task, s, ids) for s in (TEXT, IMAGE, REFERENCE))
     columns = (text["text"], packs_of(workspace).read(image), link["text"])
     return ItemContent(*(next(iter(column.to_pylist()), None) for column in columns))
-
-
-def keep_carried(session: Session, task: Task, rows: pa.Table) -> int:
-    """Attach the `text` and `image` (a reference) that an import's rows give for their `item`.
-
-    Only items that the task has, and that lack one, get one. Returns how many were attached.
-    """
-    slots = {
-        c: slot for c, slot in (("text", TEXT), ("image", REFERENCE)) if c in rows.column_names
-    }
-    if not (len(rows) and slots):
-        return 0
-    items = tidy_codes(rows["item"])
-    ids = np.append(names.find_items(session, task, items.texts), np.int32(NONE))[items.codes]
-    attached = 0
-    for column, slot in slots.items():
-        texts = whole(rows[column].cast(pa.large_string()))
-        texts = tidied(
-            pc.utf8_slice_codeunits(pc.replace_substring(texts, "\0", ""), 0, MAX_TEXT_LENGTH)
-        )
-        usable = (ids != NONE) & to_numpy(texts.is_valid())
-        attached += content.fill_in(
-            session, task, slot, ids[usable], texts.filter(to_arrow(usable))
-        )
-    return attached
 
 
 def embed_texts(workspace: Workspace, task: Task, device: str, texts: pa.Array) -> Floats:

@@ -1,5 +1,5 @@
 """The handwriting recogniser: a CRNN trained with CTC on images of single lines."""
 
-from labelstore.models.recogniser.model import LineInputs, Recogniser
+from labelstore.models.recogniser.model import LineInputs, NoLinesError, Recogniser
 
-__all__ = ["LineInputs", "Recogniser"]
+__all__ = ["LineInputs", "NoLinesError", "Recogniser"]

@@ -26,6 +26,10 @@ FLOOR = -20.0
 """No frame rules out a symbol by more than this log probability, so one typo has a bounded cost."""
 
 
+class NoLinesError(InputError):
+    """The images are not of single lines."""
+
+
 @dataclass(frozen=True)
 class LineInputs:
     images: pa.Array
@@ -77,7 +81,7 @@ class Recogniser:
         scale = Scale.suiting(taught, typed, preset.height, preset.stride)
         fits = needed <= scale.frames(taught)
         if not fits.any():
-            raise InputError(
+            raise NoLinesError(
                 "No training line is wide enough for its transcription. The recogniser reads "
                 "images of single lines: attach those in place of pages or blocks of text."
             )
@@ -104,7 +108,8 @@ class Recogniser:
         details["skipped"] = np.flatnonzero(~fits)  # type: ignore[assignment]
         weights = training.weights_of(network) | {
             "alphabet": np.array([ord(c) for c in "".join(alphabet.characters)], np.int32),
-            "stretch": np.array([-scale.stretch if mirror else scale.stretch]),
+            "stretch": np.array([scale.stretch]),
+            "mirrored": np.array([mirror]),
         }
         return Fitted(to_strings(readings), weights, details)
 

@@ -19,9 +19,9 @@ from labelstore.kernels.coding import Coded, tidied
 from labelstore.records import SPLITS, Mask
 from labelstore.steps.attach.numbers import Numbers, is_text, looks_numeric
 from labelstore.steps.attach.parts import GROUP, SPLIT, AttachOptions, Part
-from labelstore.steps.content import MAX_TEXT_LENGTH
 
 MAX_NAME_LENGTH = 10_000
+MAX_TEXT_LENGTH = 1_000_000
 MAX_FEATURES = 100_000
 
 _SPLIT_NAMES = {"training": "train", "valid": "val", "validation": "val", "dev": "val"}

@@ -94,12 +94,13 @@ def require_one_label_each(encoded: Encoded) -> None:
         return
     values, details = encoded.answers.values.codes, encoded.details
     voted = (values != NONE) & (encoded.annotators.codes != NONE) & is_null(details, "rejected")
-    pair = row_keys(encoded.items.codes, encoded.annotators.codes)[voted]
-    moment = dense(details, "time")[voted]
-    submission = row_keys(pair, moment)
-    _, distinct = np.unique(row_keys(submission, values[voted]), return_index=True)
-    again = submission[distinct][1:] == submission[distinct][:-1]
-    several, pairs = len(np.unique(pair[distinct][1:][again])), len(np.unique(pair))
+    suspect = np.flatnonzero(voted & encoded.may_not_count[encoded.items.codes])
+    pair = row_keys(encoded.items.codes[suspect], encoded.annotators.codes[suspect])
+    submission = row_keys(pair, dense(details, "time")[suspect])
+    order = np.argsort(row_keys(submission, values[suspect]))
+    differs = (np.diff(submission[order]) == 0) & (np.diff(values[suspect][order]) != 0)
+    several = np.count_nonzero(np.diff(pair[order][1:][differs], prepend=NONE))
+    pairs = voted.sum() - np.count_nonzero(np.diff(pair[order]) == 0)
     if several >= 20 and several > 0.05 * pairs:
         raise InputError(
             f"{encoded.file.name}: in {several:,} of {pairs:,} cases a person gave an item several "

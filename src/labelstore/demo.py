@@ -63,8 +63,8 @@ def _refuse_other_tasks(store: Store) -> None:
         tasks = store.tasks()
     except StoreError:
         return  # the import makes the store, or says what is wrong with it
-    is_demo = "SELECT bool_and(annotator LIKE 'simulated-%') FROM annotations"
-    if tasks and (tasks != [TASK] or not store.sql(is_demo).iat[0, 0]):
+    real = "SELECT 1 FROM annotations WHERE coalesce(annotator, '') NOT LIKE 'simulated-%' LIMIT 1"
+    if tasks and (tasks != [TASK] or len(store.sql(real))):
         raise InputError(
             f"{store.folder} holds votes of yours, and the demo's are simulated. "
             "Name a new folder with --store."

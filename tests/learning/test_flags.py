@@ -261,6 +261,16 @@ def test_sets_and_texts_are_assessed_from_votes_alone(duck_store, kind):
     assert found.assisted_label.notna().all()
 
 
+def test_the_empty_set_is_not_suggested_where_nobody_gave_it(duck_store):
+    scattered = [["p"], ["p"], ["q"], ["r"], ["s"], ["t"], ["u"]]
+    given = pd.DataFrame({"item": ["a"] * 7 + ["b"] * 3, "label": scattered + [["q"]] * 3})
+    duck_store.import_(given, kind="multilabel")
+    duck_store.run("flag")
+    found = indexed(duck_store, QUALITY)
+    assert found.assisted_label.tolist() == found.label.tolist() == ['["p"]', '["q"]']
+    assert np.allclose(found.suspicion, 1 - found.confidence, atol=0.05)
+
+
 def test_a_task_whose_voters_are_all_banned_has_nothing_to_flag(duck_store):
     duck_store.import_(votes("a=xy b=xx"))
     duck_store.attach(feature_frame("ab", np.eye(2)))

@@ -13,8 +13,8 @@ def by_name(found):
 def test_metrics_equal_scikit_learns():
     random = np.random.default_rng(0)
     probabilities, truth = random.dirichlet(np.ones(4), 200), random.integers(0, 4, 200)
-    found = by_name(scores.classification(probabilities, truth[:, None], multilabel=False))
     given = probabilities.argmax(axis=1)
+    found = by_name(scores.classification(probabilities, given[:, None], truth[:, None], False))
     assert found[NONE, "accuracy"] == metrics.accuracy_score(truth, given)
     assert found[NONE, "log_loss"] == pytest.approx(metrics.log_loss(truth, probabilities))
     oracle = metrics.precision_recall_fscore_support(truth, given)
@@ -26,14 +26,15 @@ def test_metrics_equal_scikit_learns():
 def test_multilabel_metrics_equal_scikit_learns():
     random = np.random.default_rng(0)
     probabilities, ticks = random.random((200, 3)), random.integers(0, 2, (200, 3))
-    found = by_name(scores.classification(probabilities, ticks, multilabel=True))
+    found = by_name(scores.classification(probabilities, probabilities > 0.5, ticks, True))
     assert found[NONE, "accuracy"] == metrics.accuracy_score(ticks, probabilities > 0.5)
     macro = metrics.f1_score(ticks, probabilities > 0.5, average="macro")
     assert found[NONE, "f1"] == pytest.approx(macro)
 
 
 def test_a_class_never_predicted_has_no_precision():
-    found = by_name(scores.classification(np.eye(2)[[0, 0]], np.array([[0], [1]]), False))
+    given, truth = np.array([[0], [0]]), np.array([[0], [1]])
+    found = by_name(scores.classification(np.eye(2)[[0, 0]], given, truth, False))
     assert np.isnan(found[1, "precision"])
     assert found[1, "recall"] == 0
 

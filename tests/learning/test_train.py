@@ -148,6 +148,7 @@ def test_a_failed_training_says_why_and_leaves_the_last_model(duck_store):
     for model, cause in [
         ("nowhere:model", "cannot be imported"),
         ("sklearn.svm:LinearSVC", "no predict_proba"),
+        ("sklearn.naive_bayes:MultinomialNB", "Your model .* failed: Negative values"),
         ("math:pi", "neither"),
         ("resnet", "needs images"),
         ("forest", "not a model"),

@@ -7,7 +7,7 @@ from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 
 _EVENT_COLUMNS = "task_id, run_id, item_id, event, reason, score, suggestion_id"
-_UNSETTLED = "item_id NOT IN (SELECT item_id FROM _settled)"
+_UNSETTLED = "NOT EXISTS (SELECT 1 FROM _settled WHERE settled_id = item_id)"
 
 
 def replace_assessments(session: Session, task: Task, rows: pa.Table) -> None:
@@ -22,7 +22,9 @@ def update(session: Session, task: Task, run: int, found: pa.Table) -> None:
     values = {"task": task.id, "run": run}
     session.stage("_found", found)
     session.stage_query(
-        "_settled", "SELECT item_id FROM _labels WHERE task_id = :task AND pinned", task=task.id
+        "_settled",
+        "SELECT item_id AS settled_id FROM _labels WHERE task_id = :task AND pinned",
+        task=task.id,
     )
     session.stage_query("_before", "SELECT * FROM _flags WHERE task_id = :task", task=task.id)
     session.stage_query(

@@ -13,7 +13,9 @@ from labelstore.models.heads import Heads
 from labelstore.records import Floats, Mask
 
 _NEIGHBOURS = 50
+_MOST_TO_SEARCH = 25_000
 _QUERIES_AT_ONCE = 1024
+_MOST_TO_CHOOSE_ON = 5000
 _MOST_CLASSES_TO_TRY_STACKS = 256
 
 
@@ -30,18 +32,15 @@ class Neighbours:
         return [Fitted(self._vote(points, lesson)) for lesson in lessons]
 
     def _vote(self, points: torch.Tensor, lesson: Lesson[Floats]) -> Floats:
-        examples = points[lesson.train.rows]
-        targets = torch.tensor(lesson.train.targets, dtype=torch.float32, device=points.device)
+        train = _first(lesson.train, _MOST_TO_SEARCH)
+        examples = points[train.rows]
+        targets = torch.tensor(train.targets, dtype=torch.float32, device=points.device)
         k = min(_NEIGHBOURS, len(examples))
         shares = [
             targets[torch.cdist(queries, examples).topk(k, largest=False).indices].mean(dim=1)
             for queries in points[lesson.predict].split(_QUERIES_AT_ONCE)
         ]
         return torch.cat(shares).cpu().numpy()
-
-
-def _side_by_side(members: Sequence[Floats]) -> Floats:
-    return np.hstack(members)
 
 
 def _scaled_logarithms(members: Sequence[Floats]) -> Floats:
@@ -53,7 +52,7 @@ def _scaled_logarithms(members: Sequence[Floats]) -> Floats:
 
 _STACKS: dict[str, tuple[Model[Floats], Callable[[Sequence[Floats]], Floats]]] = {
     "logistic": (Heads(), _scaled_logarithms),
-    "knn": (Neighbours(), _side_by_side),
+    "knn": (Neighbours(), np.hstack),
 }
 
 
@@ -82,6 +81,7 @@ def combine(
         return method, folds.merged(stacked(method, lessons))
     if len(val) < 2 or mean.shape[1] > _MOST_CLASSES_TO_TRY_STACKS:
         return "mean", mean
+    val = _first(val, _MOST_TO_CHOOSE_ON)
 
     def hits(probabilities: Floats, examples: Examples[Floats]) -> Floats:
         return _chosen(probabilities, setup.multilabel) * examples.targets
@@ -101,6 +101,11 @@ def combine(
         if (2 * found >= hits(mean[train.rows], train).sum(axis=0)).all():
             return name, probabilities
     return "mean", mean
+
+
+def _first(examples: Examples[Floats], most: int) -> Examples[Floats]:
+    """A fair sample, as rows are in the order of a hash."""
+    return examples.select(np.arange(len(examples)) < most)
 
 
 def _chosen(probabilities: Floats, multilabel: bool) -> Mask:

@@ -21,14 +21,15 @@ class Score(NamedTuple):
     """NaN where undefined, as is the precision of a class that was never predicted."""
 
 
-def classification(probabilities: Floats, reference: Codes, multilabel: bool) -> Iterator[Score]:
-    """Of probabilities as [row, class], against answers as [row, question].
+def classification(
+    probabilities: Floats, given: Codes, reference: Codes, multilabel: bool
+) -> Iterator[Score]:
+    """Of probabilities as [row, class] and the answers given from them, as [row, question].
 
     The total precision, recall and F1 are means over the classes of the reference, in which one
     that was never predicted counts as 0.
     """
     asked = as_questions(probabilities, multilabel)
-    given = asked.argmax(axis=2)
     yield Score(NONE, "n_items", len(given))
     yield Score(NONE, "accuracy", (given == reference).all(axis=1).mean())
     yield Score(NONE, "log_loss", -np.log(np.maximum(chance_of(asked, reference), 1e-6)).mean())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -20,9 +20,10 @@ from labelstore.steps.learning.records import ENSEMBLE, Assessed, Material, Pred
 if TYPE_CHECKING:
     from labelstore.settings import TaskSettings
 
-CLEAR_MAJORITY = 0.6
+_CLEAR_MAJORITY = 0.6
 """With no class at this share, the entropy of an item's votes is above 0.67."""
-FEWEST_EXAMPLES = 5
+_UNSETTLED = 1 / 3
+_FEWEST_EXAMPLES = 5
 _OWN_MODELS = ("cxe", "kld", "assisted", ENSEMBLE)
 _CELLS_AT_ONCE = 2**22
 _UNCHECKED = ("no model has scored it", "its models were trained on it", "its class is too rare")
@@ -39,38 +40,37 @@ class _Checks:
     """For every item: an index into _UNCHECKED, or NONE."""
 
 
+class _Judged(NamedTuple):
+    """Per item. Suspicion and doubt are NaN without a label."""
+
+    answers: Codes
+    confidence: Floats
+    worth: Floats
+    suspicion: Floats
+    differs: Mask
+    doubt: Floats
+    """The suspicion of the label's weakest answer: a set of many is seldom sure as a whole."""
+    voters_doubt: Floats
+    """The same from the votes alone."""
+
+
 def assess(material: Material, models: dict[str, Predicted], settings: TaskSettings) -> Assessed:
     questions = Questions(material)
     voters, n_items = Voters(questions), material.votes.n_items
-    checks = _checks(models, questions, voters)
-    n_votes = np.diff(material.votes.offsets)
-    accuracy = _typical_accuracy(material)
-    labelled, has_model = material.consensus != NONE, checks.unchecked == NONE
-
-    suspicion, confidence, worth = (np.full(n_items, np.nan) for _ in range(3))
-    suggested, differs = [], np.zeros(n_items, bool)
+    checks, accuracy = _checks(models, questions, voters), _typical_accuracy(material)
     n_parts = max(n_items * questions.n_classes // _CELLS_AT_ONCE, 1)
-    for items in np.array_split(np.arange(n_items, dtype=np.int32), n_parts):
-        posterior, checked = voters.alone(items), has_model[items]
-        if checked.any():
-            posterior[checked] = checks.posterior[rows_of(items[checked], checks.items)]
-        answers = questions.likeliest(posterior, items)
-        confidence[items] = assisted.chance_of(posterior, answers)
-        worth[items] = assisted.worth_of_a_vote(posterior, n_votes[items], accuracy)
+    parts = [
+        _judged(items, questions, voters, checks, accuracy)
+        for items in np.array_split(np.arange(n_items, dtype=np.int32), n_parts)
+    ]
+    judged = _Judged(*map(np.concatenate, zip(*parts, strict=True)))
+    answers, confidence, suspicion = judged.answers, judged.confidence, judged.suspicion
 
-        rows = np.flatnonzero(labelled[items])
-        given = questions.answers(material.consensus[items[rows]])
-        right = assisted.chance_of(posterior[rows], given)
-        beaten = confidence[items[rows]] > right + TIE
-        answers[rows[~beaten]] = given[~beaten]
-        suspicion[items[rows]], differs[items[rows]] = 1 - right, beaten
-        suggested.append(answers)
-
-    doubted = suspicion >= settings.min_suspicion
-    divided = _divided(questions, settings.many_votes)
-    suspect, ambiguous = doubted & differs, doubted | divided
-    answers = np.concatenate(suggested)
-    if settings.flag_method != "auto" and has_model.any():
+    labelled, has_model = material.consensus != NONE, checks.unchecked == NONE
+    doubted = judged.doubt >= settings.min_suspicion
+    divided = _divided(questions, judged.voters_doubt, settings.many_votes)
+    suspect, ambiguous = doubted & judged.differs, doubted | divided
+    if settings.flag_method != "auto" and (has_model & labelled).any():
         from labelstore.steps.learning.classes import by_cleanlab
 
         items = np.flatnonzero(has_model & labelled).astype(np.int32)
@@ -84,9 +84,34 @@ def assess(material: Material, models: dict[str, Predicted], settings: TaskSetti
         suspicion,
         replace(label, codes=np.where(informed, label.codes, NONE)),
         np.where(informed, confidence, np.nan),
-        worth,
+        judged.worth,
         Coded(checks.unchecked, to_strings(_UNCHECKED)),
         Coded(reason, to_strings(["suspect", "ambiguous"])),
+    )
+
+
+def _judged(
+    items: Codes, questions: Questions, voters: Voters, checks: _Checks, accuracy: float
+) -> _Judged:
+    votes, label = questions.material.votes, questions.material.consensus[items]
+    labelled, given = label != NONE, questions.answers(np.maximum(label, 0))
+    posterior, checked = voters.alone(items), checks.unchecked[items] == NONE
+    voters_doubt = questions.doubt(posterior, given)
+    if checked.any():
+        posterior[checked] = checks.posterior[rows_of(items[checked], checks.items)]
+
+    answers = questions.likeliest(posterior, items)
+    confidence, right = (questions.chance(posterior, each) for each in (answers, given))
+    differs = ~labelled | (confidence > right + TIE)
+    n_votes = votes.offsets[items + 1] - votes.offsets[items]
+    return _Judged(
+        np.where(differs[:, None], answers, given),
+        confidence,
+        assisted.worth_of_a_vote(posterior, n_votes, accuracy),
+        np.where(labelled, 1 - right, np.nan),
+        differs,
+        np.where(labelled, questions.doubt(posterior, given), np.nan),
+        voters_doubt,
     )
 
 
@@ -106,7 +131,7 @@ def _checks(models: dict[str, Predicted], questions: Questions, voters: Voters) 
     if own:
         taught = material.train.label[rows_of(material.train.item, models[own[0]].item) != NONE]
         labels, counts = np.unique(taught, return_counts=True)
-        known_classes = counts @ questions.classes_in(labels) >= FEWEST_EXAMPLES
+        known_classes = counts @ questions.classes_in(labels) >= _FEWEST_EXAMPLES
     for each in outside:
         known_classes |= np.any(each.probabilities, axis=0)
     labelled = items[(material.consensus[items] != NONE) & (unchecked[items] == NONE)]
@@ -121,12 +146,12 @@ def _checks(models: dict[str, Predicted], questions: Questions, voters: Voters) 
     return _Checks(items, posterior, unchecked)
 
 
-def _divided(questions: Questions, many_votes: int) -> Mask:
+def _divided(questions: Questions, voters_doubt: Floats, many_votes: int) -> Mask:
+    """Ties, and items that many votes have not settled."""
     material = questions.material
     many = np.diff(material.votes.offsets) >= many_votes
-    # The agreement of sets is between pairs of votes, and so about the square of a share.
-    clear = CLEAR_MAJORITY**2 if questions.multilabel else CLEAR_MAJORITY
-    return material.is_tie | (many & (material.agreement < clear - TIE))
+    spread = material.agreement < _CLEAR_MAJORITY - TIE
+    return material.is_tie | (many & spread & (voters_doubt >= _UNSETTLED))
 
 
 def _typical_accuracy(material: Material) -> float:

@@ -21,7 +21,7 @@ def of(model: str, predicted: Predicted, questions: Questions) -> Iterator[Metri
     rows = np.concatenate([_scored(split, predicted, questions) for split in SPLITS])
     items = predicted.item[rows]
     labels = _labels(items, questions)
-    given = as_questions(_probabilities(predicted)[rows], questions.multilabel).argmax(axis=2)
+    given = _given(_probabilities(predicted)[rows], items, questions)
     missed = (given != questions.answers(labels)).any(axis=1)
     members, in_train = questions.classes_in(labels) > 0, material.split[items] == 0
     for score in scores.misses_from_entropy(predicted.entropy[rows], missed, members, in_train):
@@ -42,8 +42,11 @@ def _by_split(model: str, predicted: Predicted, questions: Questions) -> Iterato
         references = {"consensus": _labels(items, questions), "gold": material.gold[items]}
         for reference, labels in references.items():
             if (has := labels != NONE).any():
+                given = _given(probabilities[has], items[has], questions)
                 answers = questions.answers(labels[has])
-                found = scores.classification(probabilities[has], answers, questions.multilabel)
+                found = scores.classification(
+                    probabilities[has], given, answers, questions.multilabel
+                )
                 yield from (Metric(model, split, reference, *score) for score in found)
         if (voted := np.diff(material.votes.offsets)[items] > 0).any():
             found = scores.against_votes(probabilities[voted], questions.nda(items[voted]))
@@ -55,6 +58,10 @@ def _scored(split: str, predicted: Predicted, questions: Questions) -> Rows:
     rows = rows[rows != NONE]
     scored: Rows = rows[predicted.out_of_fold[rows]]
     return scored
+
+
+def _given(probabilities: Floats, items: Codes, questions: Questions) -> Codes:
+    return questions.likeliest(as_questions(probabilities, questions.multilabel), items)
 
 
 def _labels(items: Codes, questions: Questions) -> Codes:

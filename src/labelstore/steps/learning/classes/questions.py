@@ -1,6 +1,7 @@
 """Between label codes and the [row, question, answer] arrays that `models.assisted` describes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 
 import numpy as np
@@ -12,9 +13,11 @@ from labelstore.kernels.grouping import ranges
 from labelstore.kernels.hashing import pair_keys
 from labelstore.kernels.tally import TIE
 from labelstore.kinds.sets import set_text
-from labelstore.models.assisted import Ballots, Evidence, as_questions, evened
+from labelstore.models.assisted import Ballots, Evidence, as_questions, chance_of, evened
 from labelstore.records import NONE, Codes, Floats
 from labelstore.steps.learning.records import Material
+
+_VOTES_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,12 @@ class Questions:
     def n_classes(self) -> int:
         return self.material.votes.n_classes
 
+    @cached_property
+    def _never_empty(self) -> bool:
+        """As in the consensus: where no vote is the empty set, some class must apply."""
+        votes, members = self.material.everyone, self.material.votes.labels.members
+        return members is not None and bool(np.diff(to_numpy(members.offsets))[votes.label].all())
+
     def shares(self, row: Codes, label: Codes, weight: Floats, n_rows: int) -> Floats:
         """[row, class]: the share of each row's weight that is on labels with the class."""
         total = np.bincount(row, weight, n_rows)
@@ -40,16 +49,19 @@ class Questions:
             row, share = row.repeat(sizes), share.repeat(sizes)
             label = to_numpy(members.values)[ranges(offsets[label], sizes)]
         shares = np.zeros((n_rows, self.n_classes), np.float32)
-        np.add.at(shares, (row, label), share)
+        np.add.at(shares.ravel(), row.astype(np.intp) * self.n_classes + label, share)
         return np.minimum(shares, 1, out=shares)
 
     def nda(self, items: Codes) -> Floats:
         """[row, class]; zeros for an item without votes."""
         votes = self.material.votes
-        n_votes = np.diff(votes.offsets)[items]
-        label = votes.label[ranges(votes.offsets[items], n_votes)]
-        row = np.arange(len(items), dtype=np.int32).repeat(n_votes)
-        return self.shares(row, label, np.ones(len(row)), len(items))
+        parts = []
+        for some in np.array_split(items, len(votes) // _VOTES_AT_ONCE + 1):
+            n_votes = votes.offsets[some + 1] - votes.offsets[some]
+            label = votes.label[ranges(votes.offsets[some], n_votes)]
+            row = np.arange(len(some), dtype=np.int32).repeat(n_votes)
+            parts.append(self.shares(row, label, np.ones(len(row)), len(some)))
+        return np.concatenate(parts)
 
     def classes_in(self, labels: Codes) -> Floats:
         """[row, class]: 1 where the row's label has the class."""
@@ -63,7 +75,10 @@ class Questions:
     def likeliest(self, probabilities: Floats, items: Codes) -> Codes:
         """Answers as [row, question]. A tie between classes goes as it does among votes."""
         if self.multilabel:
-            return np.asarray(probabilities.argmax(axis=2), np.int32)
+            ticks = np.asarray(probabilities.argmax(axis=2), np.int32)
+            if self._never_empty:
+                ticks[np.arange(len(ticks)), probabilities[..., 1].argmax(axis=1)] = 1
+            return ticks
         votes = self.material.votes
         leading = probabilities[:, 0] >= probabilities.max(axis=2) - TIE
         answers: Codes = leading.argmax(axis=1).astype(np.int32)
@@ -71,6 +86,23 @@ class Questions:
         keys = pair_keys(votes.item_keys[items[tied], None], votes.labels.keys[: self.n_classes])
         answers[tied] = (keys * leading[tied]).argmax(axis=1)
         return answers[:, None]
+
+    def chance(self, probabilities: Floats, answers: Codes) -> Floats:
+        """Per row: the probability that the answers are right as a whole."""
+        return np.minimum(chance_of(probabilities, answers) / self._possible(probabilities), 1)
+
+    def doubt(self, probabilities: Floats, answers: Codes) -> Floats:
+        """Per row: the probability that the weakest of the answers is wrong."""
+        if not self.multilabel:
+            return 1 - self.chance(probabilities, answers)
+        applies = np.minimum(probabilities[..., 1] / self._possible(probabilities)[:, None], 1)
+        weakest: Floats = np.abs(answers - applies).max(axis=1, initial=0)
+        return weakest
+
+    def _possible(self, probabilities: Floats) -> Floats:
+        if not self._never_empty:
+            return np.ones(len(probabilities))
+        return np.maximum(1 - probabilities[..., 0].prod(axis=1, dtype=np.float64), TIE)
 
     def spelled(self, answers: Codes) -> Coded:
         """Answers as [row, question], as labels."""

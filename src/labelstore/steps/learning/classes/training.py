@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from labelstore.errors import InputError
 from labelstore.kernels.coding import Coded
 from labelstore.kernels.hashing import uniform
 from labelstore.models import assisted, duplicates
-from labelstore.models.base import Examples, Lesson, Setup, Weights
+from labelstore.models.base import Examples, Fitted, Lesson, Model, Setup, Weights
 from labelstore.models.crossfit import Folds, fit_all
 from labelstore.models.executor import Executor
 from labelstore.records import NONE, Codes, Floats, Mask
@@ -52,15 +52,20 @@ def train(material: Material, settings: TaskSettings, setup: Setup, executor: Ex
         for name, (items, probabilities) in material.content.outside().items()
     }
     weights: dict[str, Weights] = {}
-    twins = None
+    twins, notes = None, []
     if material.content.form is not None:
         learner = Learner.of(material, settings)
-        own, weights = _cross_fitted(learner, questions, settings, setup, executor)
-        models = own | models
+        try:
+            own, weights = _cross_fitted(learner, questions, settings, setup, executor)
+            models = own | models
+        except CannotTrain as reason:
+            if not models:
+                raise
+            notes.append(f"Only attached predictions are used: {reason}.")
         rows, others, distance = duplicates.across(learner.content, material.split[learner.items])
         twins = learner.items[rows], learner.items[others], distance
     method, models[ENSEMBLE] = _ensemble(list(models.values()), questions, settings, setup)
-    notes = [f"The ensemble is the {method} of {', '.join(list(models)[:-1])}."]
+    notes.append(f"The ensemble is the {method} of {', '.join(list(models)[:-1])}.")
     if not models[ENSEMBLE].out_of_fold.all():
         notes.append("With a single fold, no model can check the items of train.")
     found = [row for name, each in models.items() for row in metrics.of(name, each, questions)]
@@ -95,13 +100,30 @@ def _cross_fitted(
     models = {}
     for name, (model, taught, checked) in courses.items():
         lessons = folds.lessons(name, taught, checked)
-        fitted = fit_all(model, inputs, lessons, setup, executor)
+        fitted = _fitted(model, inputs, lessons, settings, setup, executor)
         probabilities = folds.merged([each.predicted for each in fitted])
-        if not np.isfinite(probabilities).all():
-            raise InputError(f"The model {settings.model} gave outputs that are not numbers.")
         models[name] = _predicted(questions, items, probabilities, folds.out_of_fold)
         weights |= {one.name: fit.weights for one, fit in zip(lessons, fitted, strict=True)}
     return models, weights
+
+
+def _fitted(
+    model: Model[Floats],
+    inputs: Any,
+    lessons: Sequence[Lesson[Floats]],
+    settings: TaskSettings,
+    setup: Setup,
+    executor: Executor,
+) -> list[Fitted[Floats]]:
+    try:
+        fitted = fit_all(model, inputs, lessons, setup, executor)
+    except (ValueError, TypeError, RuntimeError) as error:
+        if ":" not in settings.model:
+            raise
+        raise InputError(f"Your model {settings.model} failed: {error}") from error
+    if not all(np.isfinite(each.predicted).all() for each in fitted):
+        raise InputError(f"The model {settings.model} gave outputs that are not numbers.")
+    return fitted
 
 
 def _ensemble(
@@ -145,7 +167,7 @@ def _predicted(
 ) -> Predicted:
     asked = assisted.as_questions(probabilities, questions.multilabel)
     answers = questions.likeliest(asked, items)
-    confidence, entropy = assisted.chance_of(asked, answers), assisted.entropy(asked)
+    confidence, entropy = questions.chance(asked, answers), assisted.entropy(asked)
     label = questions.spelled(answers)
     return Predicted(items, label, confidence, entropy, out_of_fold, probabilities)
 
@@ -186,7 +208,7 @@ def try_out(
     inputs, _ = learner.inputs(np.unique(np.concatenate(taught)), checked[0], setup.seed)
     results: list[list[Metric]] = [[] for _ in alternatives]
     for number, fit in zip(
-        lessons, fit_all(learner.model, inputs, due, setup, executor), strict=True
+        lessons, _fitted(learner.model, inputs, due, settings, setup, executor), strict=True
     ):
         questions, scored = Questions(alternatives[number].material), items[lessons[number].predict]
         predicted = _predicted(questions, scored, fit.predicted, np.ones(len(scored), bool))

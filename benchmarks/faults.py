@@ -13,6 +13,7 @@ after it, if the action was acknowledged. Done again, the action must give the p
 import argparse
 import hashlib
 import json
+import logging
 import os
 import random
 import resource
@@ -22,6 +23,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import contextmanager, nullcontext
+from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -33,7 +35,7 @@ from harness import print_table, timed
 
 import labelstore
 
-ITEMS, CLASSES, FAULTS_PER_ACTION = 300, 3, 4
+ITEMS, CLASSES, FAULTS_PER_ACTION = 300, 3, 8
 VIEWS = {
     "annotations": "item, annotator, label, counted",
     "batches": "batch, n_added",
@@ -62,18 +64,14 @@ class Site:
         self.store, self.out = labelstore.open(folder / "labels"), folder / "out"
 
     def state(self):
-        digests = {}
         if (self.store.folder / ".labelstore" / "live.duckdb").exists():
-            columns = self.store.arrow(DIGESTS).columns
-            digests = _filled(zip(*(column.to_pylist() for column in columns), strict=True))
-        return digests, self._exported()
+            self.store.arrow("SELECT 1")  # publishes what was committed
+        return self.published_state(), self._exported()
 
     def published_state(self):
-        """What another program sees, before any command of ours has tidied up."""
-        if not (published := self.store.folder / "labels.duckdb").exists():
-            return {}
-        with duckdb.connect(published, read_only=True) as client:
-            return _filled(client.execute(DIGESTS).fetchall())
+        """What another program sees."""
+        published = self.store.folder / "labels.duckdb"
+        return _digests(published, published.stat().st_mtime_ns) if published.exists() else {}
 
     def _exported(self):
         if not self.out.exists():
@@ -86,8 +84,10 @@ class Site:
         return [pq.read_table(file, columns=["item", "label"]).to_pydict() for file in files]
 
 
-def _filled(digests):
-    return {view: digest for view, digest in digests if digest is not None}
+@cache
+def _digests(database, modified):
+    with duckdb.connect(database, read_only=True, config={"threads": 1}) as client:
+        return {view: digest for view, digest in client.sql(DIGESTS).fetchall() if digest}
 
 
 def nights(folder, seed):
@@ -217,6 +217,7 @@ def main():
     options = parser.parse_args()
     if options.disk and shutil.disk_usage(options.disk).total > 2**30:
         parser.error("--disk gets filled to the last byte, so it must be 1 GB at most")
+    logging.disable()  # of the notes that a publication found no room
     torch.set_num_threads(1)  # threads do not survive a fork
     wanted = {"kill": options.kills, "full disk": options.full_disks}
 

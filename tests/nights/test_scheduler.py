@@ -12,7 +12,6 @@ from labelstore.bundled import bundled
 from labelstore.settings import file
 from labelstore.steps import jobs
 from tests.support.nights import (
-    WITH_TESTS,
     add_settings,
     drop,
     learnable,
@@ -23,10 +22,19 @@ from tests.support.nights import (
 from tests.support.stores import command, labels, rows, votes
 
 
-@pytest.fixture(autouse=True)
-def _children_find_the_test_models(monkeypatch):
-    for name, value in WITH_TESTS.items():
-        monkeypatch.setenv(name, value)
+@pytest.fixture
+def torch_that(tmp_path, monkeypatch):
+    """Makes every training of a new process crash, or else hang and leave its id in a file."""
+
+    def misbehave(how):
+        note = tmp_path / "pid"
+        then = {"crashes": "os.kill(os.getpid(), 9)", "hangs": "time.sleep(3600)"}[how]
+        source = f"import os, time\nprint(os.getpid(), file=open({str(note)!r}, 'w'), flush=True)\n"
+        (tmp_path / "torch.py").write_text(source + then)
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+        return note
+
+    return misbehave
 
 
 def once(store, *names):
@@ -85,10 +93,9 @@ def test_two_schedulers_make_up_a_missed_week_with_one_run(store, monkeypatch):
 
 
 @pytest.mark.parametrize("ending", ["terminate", "kill"])
-def test_a_job_ends_with_its_scheduler_and_stays_owed(duck_store, monkeypatch, tmp_path, ending):
-    store, note = duck_store, tmp_path / "pid"
-    monkeypatch.setenv("HANGING", str(note))
-    learnable(store, model="tests.support.nights:hanging")
+def test_a_job_ends_with_its_scheduler_and_stays_owed(duck_store, monkeypatch, torch_that, ending):
+    store, note = duck_store, torch_that("hangs")
+    learnable(store)
     add_settings(store, bottom=f"[jobs.daily]\n{far_from_now()}")
     miss_days(store, 1, monkeypatch)
 
@@ -105,9 +112,10 @@ def test_a_job_ends_with_its_scheduler_and_stays_owed(duck_store, monkeypatch, t
     assert Timetable(store.folder).job("daily").is_due
 
 
-def test_a_crash_is_retried_stops_no_other_task_and_raises_the_alert(duck_store):
+def test_a_crash_is_retried_stops_no_other_task_and_raises_the_alert(duck_store, torch_that):
     store = duck_store
-    learnable(store, "frail", model="tests.support.nights:crashing")
+    torch_that("crashes")
+    learnable(store, "frail")
     store.import_(votes("a=xx"), task="sound")
     add_settings(
         store,
@@ -123,9 +131,9 @@ def test_a_crash_is_retried_stops_no_other_task_and_raises_the_alert(duck_store)
     assert not (store.folder / "fine").exists()
 
 
-def test_a_part_is_stopped_at_the_time_limit(duck_store, monkeypatch, tmp_path):
-    monkeypatch.setenv("HANGING", str(tmp_path / "pid"))
-    learnable(duck_store, model="tests.support.nights:hanging")
+def test_a_part_is_stopped_at_the_time_limit(duck_store, torch_that):
+    torch_that("hangs")
+    learnable(duck_store)
     add_settings(duck_store, bottom='[jobs.slow]\ntime_limit = "2s"')
     (report,) = once(duck_store)
     assert report.reasons == ["default: Stopped at the job's time_limit of 2s."]

@@ -1,4 +1,4 @@
-"""Stores with jobs, real schedulers, and models that misbehave."""
+"""Stores with jobs, real schedulers, and a model that gets killed."""
 
 import os
 import signal
@@ -14,7 +14,6 @@ import numpy as np
 from tests.support.stores import votes
 
 ROOT = Path(__file__).parents[2]
-WITH_TESTS = {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"}
 
 
 def add_settings(store, *, top="", bottom=""):
@@ -56,7 +55,7 @@ def until(condition, seconds=180):
 def process(*arguments, **options):
     """`python -m ...`, killed at the end if it is still there."""
     line = [sys.executable, "-m", *map(str, arguments)]
-    with subprocess.Popen(line, env=os.environ | WITH_TESTS, text=True, **options) as started:
+    with subprocess.Popen(line, cwd=ROOT, text=True, **options) as started:
         try:
             yield started
         finally:
@@ -76,17 +75,6 @@ def stopped(started):
     return output
 
 
-def crashing():
-    """As a model, it takes its process down."""
-    os.kill(os.getpid(), signal.SIGKILL)
-
-
-def hanging():
-    """As a model, it leaves its process's id in the file that HANGING names, and never ends."""
-    Path(os.environ["HANGING"]).write_text(str(os.getpid()))
-    time.sleep(3600)
-
-
 def doomed_network(n_classes):
     """As a model, it is killed in the middle of training if DIE_AT_BATCH is set."""
     from torch import nn
@@ -95,7 +83,7 @@ def doomed_network(n_classes):
 
     def before_batch(module, inputs):
         if os.environ.get("DIE_AT_BATCH") == str(next(batches)):
-            crashing()
+            os.kill(os.getpid(), signal.SIGKILL)
 
     network.register_forward_pre_hook(before_batch)
     return network

@@ -57,15 +57,12 @@ class Cluster:
                 yield pickle.loads(self._result(client, futures.pop(0), needs))
 
     def _result(self, client: Any, future: Any, needs: Resources) -> bytes:
-        from distributed import wait
-
-        while True:
+        while not future.done():
             try:
-                wait(future, timeout=1)
+                future.exception(timeout=1)
             except TimeoutError:
                 self._workers(client, needs)
-            else:
-                return bytes(future.result())
+        return bytes(future.result())
 
     def _workers(self, client: Any, needs: Resources) -> list[dict[str, Any]]:
         """Dask would wait for ever for a worker that has what is needed."""

@@ -113,7 +113,7 @@ def flags(store, options):
             lines.loc[item, ["given", "fault"]] = corrupted(lines.text[item], [*lines.text], draw)
     store.import_(lines.given.rename("text").reset_index())
     store.attach(lines.image.reset_index())
-    store.configure(model_size=options.size, folds=2)
+    store.configure(model_size=options.size, epochs=options.epochs, folds=2)
     store.run()
 
     found = store.sql(
@@ -144,7 +144,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help="tables, flags or both")
     parser.add_argument("--size", default="tiny")
-    parser.add_argument("--epochs", type=int, help="for the tables; 8 for printed pieces")
+    parser.add_argument(
+        "--epochs", type=int, help="by default the size's own; 8 for printed pieces"
+    )
     parser.add_argument("--handwritten", action="store_true", help="the tables on the real images")
     options = parser.parse_args()
     for name in options.parts:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from rapidfuzz.distance import Levenshtein
 
+import labelstore
 from labelstore.errors import InputError
 from tests.support.pictures import noise, printed
 from tests.support.stores import labels, open_new, rows
@@ -129,6 +130,17 @@ def test_wrong_lines_are_flagged_and_mended_but_keep_their_label(trained):
     assert sum(assisted[item] != text for item, text in TRUTH.items()) <= 3
 
 
+def test_the_reading_settles_a_difference_between_two_people(trained, tmp_path):
+    trained[0].copy(tmp_path / "copy")
+    store, disputed = labelstore.open(tmp_path / "copy"), dict([*TRUTH.items()][20:60])
+    second = {item: text + "x" * (n % 2) for n, (item, text) in enumerate(disputed.items())}
+    first = {item: text + "x" * (1 - n % 2) for n, (item, text) in enumerate(disputed.items())}
+    store.import_(each(first, "ann"), each(second, "bob"))
+    store.run("aggregate", "flag")
+    assisted = dict(rows(store, "SELECT item, assisted_label FROM item_quality"))
+    assert sum(assisted[item] == text for item, text in disputed.items()) >= 38
+
+
 def test_a_recogniser_that_cannot_read_raises_no_flags(duck_store):
     duck_store.import_(each(TRUTH, "ann"))
     attach_lines(duck_store, lambda text: noise(_draw.randrange(2**30), (14 * len(text), 32)))
@@ -143,6 +155,14 @@ def test_a_length_that_does_not_fit_is_flagged_without_a_model(duck_store):
     attach_lines(duck_store)
     duck_store.run("aggregate", "flag")
     assert flags(duck_store) == {"l006": "length"}
+
+
+def test_pages_are_not_taken_for_lines(duck_store):
+    duck_store.import_(each({item: f"{text} " * 20 for item, text in TRUTH.items()}, "ann"))
+    attach_lines(duck_store, lambda text: noise(len(text), (30, 40)))
+    _, training, flagging = duck_store.run()
+    assert "single lines" in training.summary["message"]
+    assert flagging.summary["n_flags"] == 0
 
 
 def test_compare_gives_error_rates_for_labels_filters_and_splits(duck_store):

@@ -7,55 +7,22 @@ each task, by telling the labels from decoys: a recogniser that cannot read coun
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from labelstore.arrays import text_scalar, to_numpy, whole
-from labelstore.kernels.compiled import in_threads
 from labelstore.kernels.edits import edit_counts, share_of_longer
 from labelstore.kernels.hashing import pair_keys, text_keys
 from labelstore.kernels.readings import texts_of
 from labelstore.kernels.tokens import Folding
-from labelstore.models import images
 from labelstore.records import NONE, Codes, Floats, Mask
 from labelstore.steps.learning.records import Material, Predicted
 from labelstore.steps.learning.texts.decoys import decoys_of
+from labelstore.steps.learning.texts.widths import Widths
 
-FEWEST_LINES = 20
-_LEAST_SPREAD = 0.1  # of the log of characters per width; printed lines have none
-_WORST_MISFIT = 6  # or one label far beyond the decoys would teach that a misfit is harmless
 # Bounds on the share of wrong labels, as log odds. Without a floor, the few labels that look like
 # decoys could as well be right ones, and the fit would say so.
 _WRONG_SHARE = -2.5, 0.0
 _SHIFTS = np.linspace(-4, 4, 41)
-
-
-@dataclass(frozen=True)
-class Widths:
-    """How many characters each line has room for, going by the task's other lines."""
-
-    log_room: Floats
-    """Per item; NaN without an image."""
-    spread: float
-
-    @classmethod
-    def of(cls, material: Material) -> "Widths":
-        log_aspect = np.full(material.votes.n_items, np.nan)
-        if material.content.has_images:
-            items, files = material.content.image_bytes()
-            log_aspect[items] = in_threads(_log_aspect, files)
-        lines = np.flatnonzero(~np.isnan(log_aspect) & (material.consensus != NONE))
-        if len(lines) < FEWEST_LINES:
-            return cls(log_aspect * np.nan, 1)
-        labels = texts_of(material.consensus[lines], material.votes.labels.texts)
-        density = _log_length(labels) - log_aspect[lines]
-        spread = 1.4826 * np.median(np.abs(density - np.median(density)))
-        return cls(log_aspect + np.median(density), max(float(spread), _LEAST_SPREAD))
-
-    def misfit(self, items: Codes, texts: pa.Array) -> Floats:
-        """How far each text's length is from its line's room, in standard deviations."""
-        misfit = np.abs(_log_length(texts) - self.log_room[items]) / self.spread
-        return np.minimum(misfit, _WORST_MISFIT)
 
 
 @dataclass(frozen=True)
@@ -76,12 +43,18 @@ class Check:
         """
         ratio = self._log_ratio()
 
-        def fit(shift: float) -> float:
-            shifted = prior[is_guess] + shift
-            gain = np.logaddexp(0, shifted + ratio[is_guess]) - np.logaddexp(0, shifted)
-            return float(gain.sum()) - shift**2 / 8
+        def shifted(shift: float) -> Floats:
+            """The prior, had the guess at the errors per word been e^shift times as high."""
+            errors = np.logaddexp(0, prior) * np.exp(shift * is_guess)
+            return np.asarray(errors + np.log(-np.expm1(-errors)))
 
-        return prior + ratio + is_guess * max(_SHIFTS, key=fit), ratio
+        def fit(shift: float) -> float:
+            odds = shifted(shift)
+            return (
+                float((np.logaddexp(0, odds + ratio) - np.logaddexp(0, odds)).sum()) - shift**2 / 8
+            )
+
+        return shifted(max(_SHIFTS, key=fit)) + ratio, ratio
 
     def _log_ratio(self) -> Floats:
         """Per label: log P(its figures | wrong) - log P(its figures | right).
@@ -119,12 +92,7 @@ def by_width(material: Material, widths: Widths) -> Check:
     items = np.flatnonzero(is_measured).astype(np.int32)
     labels = texts_of(material.consensus[items], material.votes.labels.texts)
     spoilt, decoys = decoys_of(labels, material.votes.item_keys[items])
-
-    def figures(items: Codes, texts: pa.Array) -> Floats:
-        misfit = widths.misfit(items, texts)
-        return np.column_stack([misfit, np.maximum(misfit - 2, 0)])
-
-    return Check(items, figures(items, labels), figures(items[spoilt], decoys))
+    return Check(items, widths.figures(items, labels), widths.figures(items[spoilt], decoys))
 
 
 def by_reading(material: Material, widths: Widths, model: Predicted) -> Check:
@@ -134,7 +102,7 @@ def by_reading(material: Material, widths: Widths, model: Predicted) -> Check:
     texts, excess = whole(model.details["text"]), to_numpy(model.details["value"])
     is_decoy = to_numpy(pc.equal(model.details["name"], text_scalar("decoy")))
     label, row = material.consensus[item], np.searchsorted(model.item, item)
-    usable = model.out_of_fold[row] & (label != NONE) & ~np.isnan(widths.log_room[item])
+    usable = model.out_of_fold[row] & (label != NONE)
     is_label = ~is_decoy & (text_keys(texts) == material.votes.labels.keys[label])
 
     readings = texts_of(model.label.codes[row], model.label.texts)
@@ -149,20 +117,10 @@ def by_reading(material: Material, widths: Widths, model: Predicted) -> Check:
             share_of_longer(edits, length, n_read),
             -np.log1p(n_read),  # the longer the line and the less sure the model, the more it errs
             -np.log(model.entropy[row] + 0.01),
-            widths.misfit(item, texts),
+            np.nan_to_num(widths.figures(item, texts)),
         ]
     )
     # In an order that follows from the texts, so that the fit repeats however they were stored.
     order = np.argsort(pair_keys(material.votes.item_keys[item], text_keys(texts)))
     labels, decoys = order[(usable & is_label)[order]], order[(usable & is_decoy)[order]]
     return Check(item[labels], figures[labels], figures[decoys])
-
-
-def _log_aspect(file: pa.Scalar) -> float:
-    image = images.decode(file.as_py(), "L", (64, 64))
-    return float(np.log(image.width / image.height + 1))
-
-
-def _log_length(texts: pa.Array) -> Floats:
-    # As with the aspect, the offset keeps the margins of very short lines from mattering.
-    return np.log(to_numpy(pc.utf8_length(texts)).astype(np.float64) + 3)

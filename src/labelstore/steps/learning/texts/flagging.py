@@ -14,7 +14,8 @@ from labelstore.kinds.measures.texts import agreement_and_entropy
 from labelstore.records import NONE, Codes, Floats
 from labelstore.steps.learning.records import ENSEMBLE, Assessed, Material, Predicted
 from labelstore.steps.learning.texts.assisting import assisted_labels
-from labelstore.steps.learning.texts.checks import FEWEST_LINES, Widths, by_reading, by_width
+from labelstore.steps.learning.texts.checks import by_reading, by_width
+from labelstore.steps.learning.texts.widths import FEWEST_LINES, Widths
 
 if TYPE_CHECKING:
     from labelstore.settings import TaskSettings

@@ -33,6 +33,7 @@ from labelstore.steps.learning.records import (
 )
 from labelstore.steps.learning.texts import metrics
 from labelstore.steps.learning.texts.decoys import decoys_of
+from labelstore.steps.learning.texts.widths import are_lines
 
 if TYPE_CHECKING:
     from labelstore.settings import TaskSettings
@@ -122,6 +123,10 @@ def _recogniser(
     items, images = material.content.image_bytes()
     if not np.isin(material.train.item, items).any():
         raise CannotTrain("no item of train has an image")
+    if settings.model == "auto" and not are_lines(material, items, images):
+        raise CannotTrain(
+            f"the images do not look like single lines of text (--model {MODEL} trains anyway)"
+        )
     from labelstore.models.recogniser import Recogniser
 
     return Recogniser(settings.model_size, settings.epochs), items, images

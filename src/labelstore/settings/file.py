@@ -13,6 +13,7 @@ from pydantic.fields import FieldInfo
 from labelstore.errors import InputError
 from labelstore.files import flush
 from labelstore.settings import Settings, TaskSettings
+from labelstore.settings.nights import JobSettings
 
 _HEADING = "labelstore's settings. A setting behind # shows its default, or an example."
 
@@ -75,13 +76,14 @@ def _explained(error: ValidationError) -> str:
     place = [str(part) for part in first["loc"]]
     if first["type"] != "extra_forbidden":
         # Past a setting's name, pydantic names the alternatives of its type.
-        setting = ".".join(place[:3] if place[:1] == ["tasks"] else place)
+        setting = ".".join(place[:3] if place[:1] in (["tasks"], ["jobs"]) else place)
         return f"{setting} = {first['input']!r}: {first['msg']}."
     name = place[-1]
     if len(place) == 1 and name in TaskSettings.model_fields:
         return f"{name} is a setting of a task. Move it under that task's [tasks.NAME] line."
     if len(place) > 1 and name in Settings.model_fields:
         return f"{name} is a setting of the store. Move it above the first [...] line."
-    closest = get_close_matches(name, [*Settings.model_fields, *TaskSettings.model_fields], 1)
+    section = {"tasks": TaskSettings, "jobs": JobSettings}.get(place[0], Settings)
+    closest = get_close_matches(name, section.model_fields, 1)
     hint = f"Did you mean {closest[0]}?" if closest else "Remove it."
     return f"{'.'.join(place)} is not a setting. {hint}"

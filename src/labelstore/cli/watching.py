@@ -97,7 +97,8 @@ def _state(step: dict[str, Any]) -> str:
 
 def _told(run: dict[str, Any]) -> str:
     new_votes = run["summary"].get("new_votes", 0)
-    return f"{count(new_votes, 'new vote')}. " * (new_votes > 0) + str(run["message"])
+    news = f"{count(new_votes, 'new vote')}. " if new_votes > 0 else ""
+    return f"{news}{run['message']}"
 
 
 def _show_jobs(jobs: list[dict[str, Any]], scheduler_running: bool) -> None:

@@ -72,6 +72,6 @@ def events_since(session: Session, step: str) -> dict[int, list[str]]:
         step=step,
     )
     kinds: dict[int, list[str]] = {}
-    for task_id, kind in rows:
-        kinds.setdefault(task_id, []).append(kind)
+    for row in rows:
+        kinds.setdefault(row.task_id, []).append(row.kind)
     return kinds

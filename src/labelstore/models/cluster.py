@@ -119,7 +119,7 @@ def _has(worker: dict[str, Any], needs: Resources) -> bool:
 
 def _packed(value: object) -> bytes:
     """Opaque to Dask, which would search lists, tuples and dataclasses for tasks."""
-    import cloudpickle
+    import cloudpickle  # type: ignore[import-untyped]
 
     return bytes(cloudpickle.dumps(value, protocol=pickle.HIGHEST_PROTOCOL))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,6 @@ from threading import Event
 
 from labelstore.api import Store
 from labelstore.api.timetable import ScheduledJob, Timetable
-from labelstore.errors import LabelstoreError
 from labelstore.scheduler import inbox
 from labelstore.scheduler.child import Child
 from labelstore.scheduler.parts import Failure, Part, Tell
@@ -50,16 +50,20 @@ def run_once(folder: Path, names: Sequence[str], tell: Tell) -> list[Report]:
             timetable.job(name)  # makes the store, if only its settings are there
             with timetable.claim(name, wait=True):
                 reports.append(runner.run(timetable.job(name), "once"))
-        except (LabelstoreError, OSError) as error:
+        except Exception as error:
             reports.append(runner.conclude(Report(name, [], [Failure.of(error)])))
     return reports
 
 
 class Runner:
     def __init__(self, folder: Path, tell: Tell, stop: Event) -> None:
-        self.folder, self.tell, self.stop = folder, tell, stop
+        self.folder, self._tell, self.stop = folder, tell, stop
         self._timetable, self._store = Timetable(folder), Store(folder)
-        self._settings = NightSettings()
+        self._settings = NightSettings.model_validate({})
+
+    def tell(self, line: str) -> None:
+        with suppress(OSError):  # a log on a full disk must stop neither a job nor its alert
+            self._tell(line)
 
     def reread_settings(self) -> NightSettings:
         """The last that could be read are kept, so that a broken file still raises the alert."""
@@ -75,7 +79,7 @@ class Runner:
                 try:
                     for part in parts(job.settings, report):
                         self._do(child, part, job.settings, report)
-                except (LabelstoreError, OSError) as error:
+                except Exception as error:
                     report.failures.append(Failure.of(error))
             if not report.lines and not report.failures:
                 self._note(report, "Nothing new.")

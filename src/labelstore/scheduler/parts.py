@@ -52,7 +52,11 @@ def _import(store: Store, tell: Tell, file: list[Any], options: dict[str, Any]) 
     found = InboxFile(*file)
     if not found.task and len(store.tasks()) > 1:
         raise InputError("The store has several tasks. Move the file to a subfolder named for one.")
-    (added,) = store.import_(store.folder / found.path, **options | {"task": found.task or None})
+    path, options = store.folder / found.path, options | {"task": found.task or None}
+    if (path.stat().st_size, path.stat().st_mtime_ns) != (found.size, found.modified_ns):
+        tell(f"{found.path} is being written again, and waits for the next run.")
+        return
+    (added,) = store.import_(path, **options)
     # If the process dies just here, the next run finds the file identical and adds nothing.
     Timetable(store.folder).note_imported(found)
     aside = f"; {len(added.set_aside):,} rows set aside" if added.set_aside else ""

@@ -98,7 +98,7 @@ class _Service:
                 try:
                     if self._is_settled(name):
                         return
-                except (LabelstoreError, OSError) as error:
+                except Exception as error:
                     if not alerted:
                         self._runner.conclude(Report(name, [], [Failure.of(error)]))
                     alerted = True

@@ -125,4 +125,4 @@ class NightSettings(Section):
 
     @property
     def scheduled(self) -> dict[str, JobSettings]:
-        return self.jobs or {"nightly": JobSettings()}
+        return self.jobs or {"nightly": JobSettings.model_validate({})}

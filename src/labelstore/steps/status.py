@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 from labelstore.db import jobs as job_records
 from labelstore.db import runs, status
@@ -16,6 +16,8 @@ from labelstore.steps import freshness, jobs, running
 from labelstore.steps.freshness import Standing
 from labelstore.steps.running import Facts
 from labelstore.steps.workspace import Workspace
+
+Found = TypeVar("Found")
 
 _OVERDUE_AFTER = timedelta(minutes=5)
 
@@ -136,7 +138,7 @@ def _confirmed_job(workspace: Workspace, run: Facts) -> Facts:
     return _in_utc(run)
 
 
-def _if_free(workspace: Workspace, lock: str, read: Callable[[Session], Any]) -> Any:
+def _if_free(workspace: Workspace, lock: str, read: Callable[[Session], Found]) -> Found | None:
     """What `read` finds while nobody holds the lock, since a run may just have ended; or None."""
     # Those who only look take turns, or each would take the other for the run's process.
     with workspace.db.lock("probe"), workspace.db.lock(lock, wait=False) as free:
@@ -178,7 +180,7 @@ def _stray_names(workspace: Workspace, tasks: list[str]) -> list[str]:
         for name in settings.jobs[job].tasks
     ]
     return [
-        f"{place} in {workspace.settings_path.name} matches no task, so it has no effect yet."
+        f"{place} in {workspace.settings_path.name} matches no task."
         + "".join(f" Did you mean {close}?" for close in get_close_matches(name, tasks, 1))
         for place, name in places
         if name not in tasks

@@ -10,8 +10,21 @@ from tests.support.stores import open_new
 
 @pytest.fixture(scope="session")
 def odd_store(tmp_path_factory):
-    """For each kind, one store that no test may change."""
-    return cache(lambda kind: fill(open_new(tmp_path_factory.mktemp(kind)), kind, odd_votes(kind)))
+    """Stores that no test may change: one for each kind, and for each seed that shuffles it."""
+
+    @cache
+    def make(kind, seed):
+        votes = odd_votes(kind)
+        if seed is not None:
+            votes = votes.sample(frac=1, random_state=seed, ignore_index=True)
+        return fill(open_new(tmp_path_factory.mktemp(kind)), kind, votes)
+
+    return lambda kind, seed=None: make(kind, seed)
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
 
 
 @pytest.fixture(scope="session")

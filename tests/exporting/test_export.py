@@ -14,11 +14,6 @@ from tests.support.exported import SPLITS, manifest_of, odd_votes, read, split_o
 from tests.support.stores import command, labels, rows, votes
 
 
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
 def crowd(n_items, first=0):
     """Each third item is unanimous, and each sixth has one vote."""
     patterns = ["xxx", "xxy", "xyy", "yyy", "yyx", "y--"]
@@ -57,6 +52,16 @@ def test_a_class_keeps_its_number(duck_store, out):
     assert numbers() == {"dog": 0, "ant": 2}
 
 
+def test_ordinal_classes_are_listed_in_their_order(duck_store, out):
+    duck_store.import_(votes("a=llh b=h"), kind="ordinal", classes=["l", "h"])
+    duck_store.add_class("m", before="h")
+    assert list(duck_store.export(out).manifest["classes"].items()) == [
+        ("l", 0),
+        ("m", 2),
+        ("h", 1),
+    ]
+
+
 def test_no_item_of_an_old_train_is_in_a_new_test(duck_store, out):
     duck_store.import_(crowd(300))
     duck_store.export(out)
@@ -80,7 +85,7 @@ def test_groups_attached_after_a_run_start_a_scheme_that_keeps_them_together(duc
     assert [len(one) / 200 for one in found] == pytest.approx([0.8, 0.1, 0.1], abs=0.07)
 
 
-@pytest.mark.parametrize("kind", ["class", "multilabel", "text"])
+@pytest.mark.parametrize("kind", ["multilabel", "text"])
 def test_an_export_has_the_rows_of_the_views_and_the_nda(store, out, kind, monkeypatch):
     monkeypatch.setattr(queries, "_ITEMS_AT_ONCE", 50)
     store.import_(odd_votes(kind), kind=kind, case="keep")

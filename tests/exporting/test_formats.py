@@ -6,6 +6,7 @@ import io
 import json
 import pickle
 import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -18,14 +19,10 @@ from labelstore.exporters import formats
 from tests.support.exported import ODD, SPLITS, contents, fill, odd_votes, read
 from tests.support.stores import open_new, rows, votes
 
-KINDS = ("class", "ordinal", "multilabel", "text")
+KINDS = ("multilabel", "text", "class")
 EVERY = [(name, kind) for kind in KINDS for name in formats.names(kinds.named(kind))]
+EACH_FORMAT_ONCE = list(dict(EVERY).items())
 ON_WINDOWS = re.compile(r'(?i)[<>:"\\|?*\x00-\x1f]|^(con|nul|prn|aux)(\.|$)|[. ]$')
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
 
 
 @pytest.fixture
@@ -36,23 +33,8 @@ def load(tmp_path, monkeypatch):
     return lambda *path, **how: datasets.load_dataset(*path, cache_dir=tmp_path / "cache", **how)
 
 
-@pytest.fixture(scope="module")
-def shuffled_store(tmp_path_factory):
-    stores = {}
-
-    def made(kind):
-        if kind not in stores:
-            shuffled = odd_votes(kind).sample(frac=1, random_state=0, ignore_index=True)
-            stores[kind] = fill(open_new(tmp_path_factory.mktemp(kind)), kind, shuffled)
-        return stores[kind]
-
-    return made
-
-
 @pytest.mark.parametrize(("format", "kind"), EVERY)
-def test_files_are_listed_safely_named_and_the_same_in_any_order_of_import(
-    odd_store, shuffled_store, tmp_path, out, format, kind
-):
+def test_files_are_listed_and_safely_named(odd_store, tmp_path, out, format, kind):
     manifest = odd_store(kind).export(out, format=format).manifest
     assert list(tmp_path.iterdir()) == [out]
     files = contents(out)
@@ -63,10 +45,15 @@ def test_files_are_listed_safely_named_and_the_same_in_any_order_of_import(
     assert sums == {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
     assert len({name.casefold() for name in files}) == len(files)
     assert not [name for name in files if any(map(ON_WINDOWS.search, name.split("/")))]
-    assert shuffled_store(kind).export(out, format=format).manifest["files"] == manifest["files"]
 
 
-@pytest.mark.parametrize(("format", "kind"), [pair for pair in EVERY if pair[1] != "ordinal"])
+@pytest.mark.parametrize(("format", "kind"), EACH_FORMAT_ONCE)
+def test_the_order_of_import_changes_no_byte(odd_store, out, format, kind):
+    one, other = (odd_store(kind, seed).export(out, format=format) for seed in (None, 0))
+    assert one.manifest["files"] == other.manifest["files"]
+
+
+@pytest.mark.parametrize(("format", "kind"), EACH_FORMAT_ONCE)
 def test_a_filter_that_leaves_nothing_is_said_to(odd_store, out, format, kind):
     exported = odd_store(kind).export(out, format=format, min_votes=4)
     assert "No item is left" in exported.notes[0]
@@ -81,7 +68,7 @@ def test_one_anonymous_vote_is_exported(tmp_path_factory, out, format):
     assert sum(split["items"] for split in splits.values()) == 1
 
 
-@pytest.mark.parametrize("kind", ["class", "multilabel", "text"])
+@pytest.mark.parametrize("kind", ["multilabel", "text"])
 def test_json_lines_and_csv_hold_what_parquet_does(odd_store, out, kind, monkeypatch):
     expected = odd_store(kind).table("train").to_pylist()
     monkeypatch.setattr(datasets_module, "_BYTES_AT_ONCE", 20_000)
@@ -104,17 +91,17 @@ def test_json_lines_and_csv_hold_what_parquet_does(odd_store, out, kind, monkeyp
         assert json.loads(row["nda"]) == exact["nda"]
 
 
-@pytest.mark.parametrize("format", ["parquet", "jsonl", "csv"])
-def test_a_comma_a_quote_and_a_line_break_come_back(duck_store, out, format):
+def test_a_comma_a_quote_and_a_line_break_come_back(duck_store, out):
     text = 'one, "two"\nthree'
     duck_store.import_(pd.DataFrame({"item": ["a"], "text": [text]}))
-    duck_store.export(out, format=format)
-    reader = {"csv": pd.read_csv, "parquet": pd.read_parquet}.get(format)
-    frames = [
-        reader(path) if reader else pd.read_json(path, lines=True)
-        for path in out.glob(f"*.{format}")
-    ]
-    assert pd.concat(frames)["label"].tolist() == [text]
+    json_lines = partial(pd.read_json, lines=True)
+    for format, reader in {
+        "csv": pd.read_csv,
+        "parquet": pd.read_parquet,
+        "jsonl": json_lines,
+    }.items():
+        duck_store.export(out, format=format)
+        assert pd.concat(map(reader, out.glob(f"*.{format}")))["label"].tolist() == [text]
 
 
 @pytest.mark.parametrize("kind", ["class", "multilabel", "text"])

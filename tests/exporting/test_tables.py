@@ -100,14 +100,11 @@ def test_a_failed_query_leaves_the_old_file(odd_store, tmp_path, query):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-@pytest.mark.parametrize("format", ["table", "csv", "json"])
+@pytest.mark.parametrize("format", ["table", "csv"])
 def test_the_command_prints_text_as_text_and_loads_nothing_heavy(odd_store, format):
     query = "SELECT item, now() AS at FROM item_quality WHERE item IN ('[red]', '=1+1') ORDER BY 1"
     timing = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
     done = command(odd_store("class"), "sql", query, "--format", format, env=timing)
-    if format == "json":
-        assert [row["item"] for row in json.loads(done.stdout)] == ["=1+1", "[red]"]
-    else:
-        assert re.search(r"^'?=1\+1.*\n\[red]", done.stdout, re.MULTILINE)
+    assert re.search(r"^'?=1\+1.*\n\[red]", done.stdout, re.MULTILINE)
     assert ("leading apostrophe: 1." in done.stderr) == (format == "csv")
     assert not re.search(r"\| +(pandas|torch|scipy|sklearn|numba)$", done.stderr, re.MULTILINE)

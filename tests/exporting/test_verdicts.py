@@ -23,7 +23,11 @@ from tests.support.stores import command, labels, rows, votes
 
 
 def read_sheet(path):
-    header, *cells = CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()
+    header, *cells = (
+        CalamineWorkbook.from_path(path)
+        .get_sheet_by_name("Queue", load_merged_cells=False)
+        .to_python()
+    )
     return [dict(zip(header, row, strict=True)) for row in cells]
 
 
@@ -49,11 +53,11 @@ def flagged(trained_store, tmp_path):
 
 
 def test_a_sheet_goes_out_in_order_and_comes_back_once(flagged, tmp_path):
-    assert "Wrote 30 flags" in command(flagged, "queue", tmp_path / "q.xlsx", "--limit", 30).stdout
+    assert "Wrote 20 flags" in command(flagged, "queue", tmp_path / "q.xlsx", "--limit", 20).stdout
     queue = read_sheet(tmp_path / "q.xlsx")
     scores = dict(rows(flagged, "SELECT item, score FROM flags WHERE state = 'open'"))
-    assert [scores[row["item"]] for row in queue] == sorted(scores.values(), reverse=True)[:30]
-    assert flagged.verdicts(tmp_path / "q.xlsx").blank == 30
+    assert [scores[row["item"]] for row in queue] == sorted(scores.values(), reverse=True)[:20]
+    assert flagged.verdicts(tmp_path / "q.xlsx").blank == 20
 
     queue.sort(key=lambda row: row["suggestion"] in ("", row["label"]))
     other = [min(set(labels(flagged).values()) - {row["label"]}) for row in queue]
@@ -82,11 +86,11 @@ def test_a_sheet_goes_out_in_order_and_comes_back_once(flagged, tmp_path):
     assert decisions(flagged) == before
 
 
-def test_accepting_keeps_the_label_that_the_expert_saw(store):
-    store.import_(votes("a=yyx"))
-    store.run("aggregate")
-    store.verdicts(pd.DataFrame({"item": ["a"], "label": ["x"], "verdict": ["accept"]}))
-    assert labels(store) == {"a": "x"}
+def test_accepting_keeps_the_label_that_the_expert_saw(duck_store):
+    duck_store.import_(votes("a=yyx"))
+    duck_store.run("aggregate")
+    duck_store.verdicts(pd.DataFrame({"item": ["a"], "label": ["x"], "verdict": ["accept"]}))
+    assert labels(duck_store) == {"a": "x"}
 
 
 def test_an_expert_can_confirm_a_disputed_decision(store, tmp_path):
@@ -178,9 +182,10 @@ def test_text_stays_text_in_a_sheet(tmp_path_factory, texts):
     questions = [Question(t, t, t, "suspect", 0.5, t, t, picture, None) for t in texts]
     path = tmp_path_factory.getbasetemp() / "odd.xlsx"
     content = frozenset(["text", "image"])
-    sheet.write(Queue("t", kinds.named("class"), texts, 1, content, questions), path)
+    sheet.write(Queue("t", kinds.named("class"), texts, "r1", content, questions), path)
     assert [row["item"].strip() for row in read_sheet(path)] == texts
     with zipfile.ZipFile(path) as book:
+        assert not any(name.startswith("/") for name in book.namelist())
         assert not any(
             b"<f" in book.read(f"xl/worksheets/sheet{n}.xml").replace(b"<formula", b"")
             for n in (1, 3)

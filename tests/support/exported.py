@@ -35,7 +35,7 @@ def fill(store, kind, votes):
     store.import_(votes, kind=kind, **classes)
     items = sorted(set(votes["item"]) - {"100"})
     images = [noise(seed) for seed in range(len(items))]
-    store.attach(pd.DataFrame({"item": items, "image": images, "text": items}))
+    store.attach(pd.DataFrame({"item": items, "image": images, "text": items}), text="text")
     return store
 
 

@@ -33,8 +33,8 @@ class Queue:
     task: str
     kind: Kind
     classes: list[str]
-    revision: int
-    """The store's clock when it went out. It comes back with each verdict."""
+    revision: str
+    """The store's clock when it went out, as r1204: a spreadsheet would respell a bare number."""
     content: frozenset[str]
     """Those of image, image_reference and text that the task has."""
     questions: Iterable[Question]

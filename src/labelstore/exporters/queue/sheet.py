@@ -1,11 +1,11 @@
 """The queue as an Excel workbook. Every cell is written as text, so none can be a formula."""
 
 import io
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from xlsxwriter import Workbook
+from xlsxwriter.exceptions import FileCreateError
 
 from labelstore.exporters.queue import VERDICTS, Question, Queue, as_jpeg
 from labelstore.exporters.whole_file import replacing
@@ -30,8 +30,19 @@ _GUIDE = (
 
 
 def write(queue: Queue, path: Path) -> list[Path]:
-    book = Workbook(workbook := io.BytesIO(), {"in_memory": True})
-    book.set_properties({"created": datetime(2000, 1, 1)})
+    with replacing(path) as file:
+        # Not in_memory: XlsxWriter then gives one part of an embedded picture a wrong path.
+        book = Workbook(workbook := io.BytesIO())
+        _fill(book, queue)
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None
+        file.write(workbook.getbuffer())
+    return [path]
+
+
+def _fill(book: Any, queue: Queue) -> None:
     sheet = book.add_worksheet("Queue")
     absent = {"image", "image_reference", "text"} - queue.content
     columns = [name for name in (*_WIDTHS, *_HIDDEN) if name not in absent]
@@ -47,7 +58,7 @@ def write(queue: Queue, path: Path) -> list[Path]:
 
     row = 0
     for row, question in enumerate(queue.questions, 1):
-        cells = vars(question) | {"task": queue.task, "revision": str(queue.revision)}
+        cells = vars(question) | {"task": queue.task, "revision": queue.revision}
         cells["label_as_sent"] = question.label
         for place, name in enumerate(columns):
             if isinstance(value := cells.get(name), str):
@@ -66,10 +77,6 @@ def write(queue: Queue, path: Path) -> list[Path]:
             _write_text(classes, place, 0, name, shown)
         if queue.kind.shape == "classes":
             _offer(sheet, row, columns.index("new_label"), f"=Classes!$A$1:$A${len(queue.classes)}")
-    book.close()
-    with replacing(path) as file:
-        file.write(workbook.getbuffer())
-    return [path]
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:

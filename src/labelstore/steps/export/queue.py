@@ -44,7 +44,7 @@ def write(workspace: Workspace, task: Task, path: Path, limit: int | None) -> Se
         if running.named("flag").is_stale(session, task):
             log.info("These flags are from before the last changes. `labelstore run` renews them.")
         names = [entry.name for entry in classes.read(session, task).active(task.kind.ordered)]
-        revision = events.latest(session, task)
+        revision = f"r{events.latest(session, task)}"
 
     content = TaskContent(workspace, task)
     present = frozenset(content.columns(to_numpy(flags["item_id"][:0]))) - {"features"}

@@ -1,6 +1,7 @@
 """Reading what experts filled in: a sheet, or any of Label Studio's JSON and CSV exports."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -97,7 +98,8 @@ def _answer(place: str, record: Record) -> Answer | None:
         raise InputError(f"the verdict is {verdict}, and there is none. Fill in new_label.")
     if cells["item"] is None:
         raise InputError("there is a verdict, but no item. Put the item back.")
-    if not (cells["revision"] or "0").isdecimal():
+    revision = re.fullmatch(r"r(\d{1,10})", cells["revision"] or "")
+    if cells["revision"] and not revision:
         raise InputError("the column revision was changed. Put it back.")
     return Answer(
         place,
@@ -107,7 +109,7 @@ def _answer(place: str, record: Record) -> Answer | None:
         cells["note"],
         cells["reviewer"] or (cells["annotator"] and f"Label Studio user {cells['annotator']}"),
         cells["task"],
-        None if cells["revision"] is None else int(cells["revision"]),
+        int(revision[1]) if revision else None,
     )
 
 

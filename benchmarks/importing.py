@@ -1,6 +1,6 @@
 """How fast `labelstore import` takes each format, as a whole process, on simulated exports.
 
-python benchmarks/importing.py             # about a minute
+python benchmarks/importing.py             # about 90 seconds
 python benchmarks/importing.py --gigabyte  # also 1 GB of Label Studio and of Zooniverse
 """
 
@@ -101,11 +101,11 @@ def main():
     gigabyte = parser.parse_args().gigabyte
     cases = [("long CSV", write_long_csv, 4_000_000)]
     for name, write, count_in_1_gb in [
-        ("Label Studio JSON", write_label_studio, 1_750_000),
+        ("Label Studio JSON", write_label_studio, 1_700_000),
         ("Zooniverse CSV", write_zooniverse, 1_450_000),
     ]:
         cases += [
-            (name, write, count) for count in [200_000, 400_000, count_in_1_gb][: 2 + gigabyte]
+            (name, write, count) for count in [400_000, 800_000, count_in_1_gb][: 2 + gigabyte]
         ]
     with tempfile.TemporaryDirectory() as folder:
         rows = [measure(Path(folder), *case) for case in cases]

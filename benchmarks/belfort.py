@@ -12,6 +12,9 @@ import random
 import re
 import sys
 import tempfile
+import textwrap
+from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -35,10 +38,15 @@ def read_lines():
     return lines.assign(text=lines.text.map(tidy))
 
 
-def printed_pieces(lines, n=800):
-    """Two words of each line, in lower case, the more smudged the more difficult the line is."""
-    lines = lines.assign(text=[" ".join(re.findall("[a-z]+", text)[:2]) for text in lines.text])
-    lines = lines[lines.text.str.len().between(4, 12)][:n]
+def printed_pieces(lines, n=600):
+    """Each line's first words, the more smudged the more difficult the line is.
+
+    A third are long enough for two votes to differ by under 5%, as the validation split needs.
+    """
+    words = [" ".join(re.findall("[a-z]+", text)) for text in lines.text]
+    shortened = partial(textwrap.shorten, placeholder="")
+    lines = lines.assign(text=list(map(shortened, words, cycle([10, 10, 27]))))
+    lines = lines[lines.text.str.len() > 3][:n]
     noise, images = np.random.default_rng(0), []
     for text, difficulty in zip(lines.text, lines.difficulty, strict=True):
         image = Image.open(io.BytesIO(printed(text))).filter(ImageFilter.GaussianBlur(difficulty))

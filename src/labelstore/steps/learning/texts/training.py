@@ -47,7 +47,7 @@ _WORST_LOSS = 1e4  # stands for a text that cannot fit its line at all
 def train(material: Material, settings: TaskSettings, setup: Setup, executor: Executor) -> Trained:
     """`crnn` is one network's reading of each line; `ensemble` is the majority of all that may."""
     model, items, images = _recogniser(material, settings)
-    from labelstore.models.recogniser import LineInputs
+    from labelstore.models.recogniser import LineInputs, NoLinesError
 
     taught, val = _examples(material, items)
     folds = Folds.of(material.group_keys[items], taught.rows, settings.folds)
@@ -55,7 +55,10 @@ def train(material: Material, settings: TaskSettings, setup: Setup, executor: Ex
     row, texts, names = _texts_to_score(material, items)
     offsets = offsets_of(row, len(items))
     inputs = LineInputs(images, pa.LargeListArray.from_arrays(to_arrow(offsets), texts))
-    fitted = fit_all(model, inputs, lessons, setup, executor)
+    try:
+        fitted = fit_all(model, inputs, lessons, setup, executor)
+    except NoLinesError:
+        raise CannotTrain("no image is wide enough to be a single line of its text") from None
 
     read = np.concatenate([lesson.predict for lesson in lessons])
     readings = _predicted(items[read], fitted)

@@ -118,12 +118,12 @@ def decisions_on(
         WHERE x.task_id = :task AND x.item_id IN (SELECT item_id FROM _answered)"""
     labels = session.rows(f"SELECT x.item_id, v.label FROM _labels {labelled}", task=task.id)
     decisions = defaultdict(list)
-    for item_id, revision, settles, label in session.rows(
-        f"""SELECT x.item_id, x.revision, x.removed OR x.value_id IS NOT NULL, v.label
+    for row in session.rows(
+        f"""SELECT x.item_id, x.revision, x.removed OR x.value_id IS NOT NULL AS settles, v.label
         FROM _decisions {labelled} ORDER BY x.revision""",
         task=task.id,
     ):
-        decisions[item_id].append(Decision(revision, settles, label))
+        decisions[row.item_id].append(Decision(row.revision, row.settles, row.label))
     return dict(map(tuple, labels)), decisions
 
 

@@ -1,6 +1,7 @@
 """A stream of rows as one file. Parquet and JSON are exact; CSV is made safe for spreadsheets."""
 
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from typing import Any, BinaryIO
 
@@ -26,9 +27,12 @@ def write_parquet(file: BinaryIO, tables: Iterable[pa.Table]) -> int:
 
     first = next(tables := iter(tables))
     _require_distinct_names(first)
-    with pq.ParquetWriter(file, first.schema) as writer:
-        for table in chain([first], tables):
-            writer.write_table(table)
+    with pq.ParquetWriter(file, first.schema) as writer, ThreadPoolExecutor(1) as background:
+        writing = background.submit(writer.write_table, first)
+        for table in tables:  # each is made while the one before it is written
+            writing.result()
+            writing = background.submit(writer.write_table, table)
+        writing.result()
     return 0
 
 

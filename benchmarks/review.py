@@ -15,8 +15,10 @@ import pyarrow as pa
 from harness import LABELSTORE, print_table, process_cost, timed
 
 import labelstore
+from labelstore.api.reviewing import Choice, Wanted
 
 CLASSES, ANNOTATORS, VOTES_PER_ITEM = 10, 5_000, 3
+DECIDED = 1_000
 REVIEWER = {"task": "large", "reviewer": "benchmark"}
 
 
@@ -38,7 +40,21 @@ def build(folder, n_items):
     store = labelstore.open(folder)
     store.import_(pa.table(votes | {"label": classes.take(label)}), task=REVIEWER["task"])
     store.attach(pa.table({"item": items} | probabilities), predictions="own", out_of_sample=True)
+    store.configure(ensemble="mean")
     store.run()
+    age(store, random)
+
+
+def age(store, random):
+    """As after a day's work: decisions, and then votes that the queue must check them against."""
+    for _ in range(DECIDED // 100):
+        cards = store.desk.hand_out(Wanted("earlier", 100)).cards
+        store.desk.settle(
+            "earlier", [Choice(c.id, 0, "label", c.suggestion or c.label) for c in cards]
+        )
+    late = [card.item for card in cards]
+    labels = [f"class-{number}" for number in random.integers(CLASSES, size=len(late))]
+    store.import_(pa.table({"item": late, "annotator": ["late"] * len(late), "label": labels}))
 
 
 def review(client, n_pages):

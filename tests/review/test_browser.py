@@ -3,16 +3,13 @@
 import os
 import re
 import shutil
-import signal
-import subprocess
-import sys
 from contextlib import ExitStack
 
 import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.reviewing import SCRIPT, add_animals, add_task
+from tests.support.reviewing import SCRIPT, add_animals, add_task, review_process
 from tests.support.stores import command, open_new, rows
 
 CHROMIUM = "/usr/bin/chromium"
@@ -31,11 +28,9 @@ def browser():
 def served(browser, tmp_path_factory):
     """A store and its link. Each test adds a task of its own."""
     store = add_animals(open_new(tmp_path_factory.mktemp("browser") / "labels"), ties=1)
-    line = [sys.executable, "-m", "labelstore", "--store", store.folder, "review", "--port", "0"]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
-        yield store, server.stdout.readline().strip()
-        server.send_signal(signal.SIGINT)
-        assert server.wait(30) == 0
+    with review_process(store) as (server, link):
+        yield store, link
+    assert server.returncode == 0
 
 
 @pytest.fixture
@@ -184,6 +179,8 @@ def test_the_suggestion_is_taken_on_an_ordinal_task(shared, sit_down):
     shared.import_(pd.DataFrame({"item": "a", "annotator": ["2", "3"], "label": "9"}), task="stars")
     page = sit_down("?task=stars&reason=disputed")
     expect(page.locator(".distribution th span")).to_have_text(["2", "9", "10"])
+    press(page, "2", saving="a → 2")
+    press(page, "u", saving="undid a")
     press(page, "s", saving="a → 9")
     assert labels_of(shared, "stars")["a"] == "9"
 

@@ -1,5 +1,10 @@
 """Small stores with open flags, and clients of their review page."""
 
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
 import pandas as pd
 from fastapi.testclient import TestClient
 
@@ -34,3 +39,14 @@ def add_task(store, task, kind, *given):
 def client_of(store, access=None):
     app = create_app(store, access or Access.of("127.0.0.1"))
     return TestClient(app, base_url=ORIGIN, headers={"Origin": ORIGIN})
+
+
+@contextmanager
+def review_process(store):
+    """`labelstore review` on a free port, and its link. It ends as Ctrl+C would end it."""
+    line = [sys.executable, "-m", "labelstore", "--store", store.folder, "review", "--port", "0"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server, server.stdout.readline().strip()
+        finally:
+            server.send_signal(signal.SIGINT)

@@ -54,7 +54,8 @@ class ReportingVerbs(Verbs):
         with read() as session:
             by_votes = report.entropy_by_votes(session, found, glance.main_model or "")
             by_class = report.class_performance(session, found, glance.main_model or "")
-            two_models = report.two_models(session, found)
+            has_both = {"cxe", "kld"} <= {row["model"] for row in by_entropy}
+            two_models = report.two_models(session, found) if has_both else []
         return Findings(
             found.name,
             found.kind.shape,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from labelstore.db.content import IMAGE, REFERENCE, TEXT
+from labelstore.db.overview import main_model
 from labelstore.db.review import open_flags
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
@@ -17,10 +18,6 @@ TEXT_SHOWN = 20_000
 Rows = dict[int, list[dict[str, Any]]]
 
 _THESE = "task_id = :task AND item_id IN :items"
-_MAIN_MODEL = """(run_id, model) IN (
-    SELECT run_id, main FROM _trainings JOIN _current_trainings USING (task_id, run_id)
-    WHERE task_id = :task
-)"""
 
 
 def labels(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
@@ -68,28 +65,20 @@ def votes(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
     )
 
 
-def predictions(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
-    """The main model's label."""
-    return _by_item(
-        session,
-        task,
-        item_ids,
+def predictions(session: Session, task: Task, item_ids: Sequence[int]) -> tuple[Rows, Rows]:
+    """The main model's label, and its distribution."""
+    main = main_model(session, task)
+    these = f"{_THESE} AND run_id = :run AND model = :model"
+    queries = (
         f"""SELECT item_id, label, confidence, out_of_fold
-        FROM (SELECT * FROM _predictions WHERE {_THESE} AND {_MAIN_MODEL}) AS p
+        FROM (SELECT * FROM _predictions WHERE {these}) AS p
         JOIN _values USING (task_id, value_id)""",
-    )
-
-
-def probabilities(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
-    """The main model's distribution."""
-    return _by_item(
-        session,
-        task,
-        item_ids,
         f"""SELECT item_id, label, sum(probability) AS probability
-        FROM (SELECT * FROM _probabilities WHERE {_THESE} AND {_MAIN_MODEL}) AS p
+        FROM (SELECT * FROM _probabilities WHERE {these}) AS p
         JOIN _values USING (task_id, value_id) GROUP BY item_id, label""",
     )
+    label, shares = (_by_item(session, task, item_ids if main else [], q, **main) for q in queries)
+    return label, shares
 
 
 def content(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
@@ -116,10 +105,12 @@ def image(session: Session, hash: str) -> list[dict[str, Any]]:
     )
 
 
-def _by_item(session: Session, task: Task, item_ids: Sequence[int], sql: str) -> Rows:
+def _by_item(
+    session: Session, task: Task, item_ids: Sequence[int], sql: str, **values: Any
+) -> Rows:
     rows: Rows = defaultdict(list)
     if item_ids:
-        for row in session.dicts(sql, task=task.id, items=list(item_ids)):
+        for row in session.dicts(sql, task=task.id, items=list(item_ids), **values):
             rows[row.pop("item_id")].append(row)
     return rows
 

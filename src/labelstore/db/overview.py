@@ -111,13 +111,14 @@ def commonest_changes(session: Session, task: Task, since: int) -> list[Row]:
     )
 
 
-def main_model(session: Session, task: Task) -> str | None:
-    main: str | None = session.one(
-        """SELECT main FROM _trainings JOIN _current_trainings USING (task_id, run_id)
-        WHERE task_id = :task""",
+def main_model(session: Session, task: Task) -> Row:
+    """The `model` that speaks for the rest and its `run`; nothing if none is trained."""
+    rows = session.dicts(
+        """SELECT main AS model, run_id AS run
+        FROM _trainings JOIN _current_trainings USING (task_id, run_id) WHERE task_id = :task""",
         task=task.id,
     )
-    return main
+    return rows[0] if rows else {}
 
 
 def model_totals(session: Session, task: Task) -> list[Row]:

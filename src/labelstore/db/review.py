@@ -20,16 +20,18 @@ RECENT = 50
 Pool = Literal["flags", "suggestions", "undecided"]
 """Open flags by their label, the same by their suggestion, or every label not yet settled."""
 
-_SETTLED = """SELECT item_id FROM _current_decisions WHERE task_id = :task
-    UNION ALL SELECT item_id FROM _current_gold WHERE task_id = :task
-    UNION ALL SELECT item_id FROM _items WHERE task_id = :task AND retired"""
-_UNSETTLED = f"NOT EXISTS (SELECT 1 FROM ({_SETTLED}) AS settled WHERE settled.item_id = a.item_id)"
+_UNSETTLED = """LEFT JOIN (
+        SELECT item_id AS settled_id FROM _current_decisions WHERE task_id = :task
+        UNION ALL SELECT item_id FROM _current_gold WHERE task_id = :task
+        UNION ALL SELECT item_id FROM _items WHERE task_id = :task AND retired
+    ) AS settled ON settled_id = item_id
+    WHERE settled_id IS NULL"""
 
 
 def open_flags(condition: str = "task_id = :task") -> str:
     """A query for the open rows of `_flag_states`, which itself would work out every label."""
     return f"""SELECT item_id, reason, score, suggestion_id, value_id
-        FROM (SELECT * FROM _flags a WHERE {condition} AND raised AND {_UNSETTLED}) AS raised
+        FROM (SELECT * FROM _flags {_UNSETTLED} AND {condition} AND raised) AS raised
         LEFT JOIN (SELECT * FROM _consensus WHERE {condition}) AS labelled USING (item_id)
         UNION ALL
         SELECT item_id, 'disputed', score, suggestion_id, value_id
@@ -42,8 +44,8 @@ _POOLS: dict[Pool, str] = {
         FROM ({open_flags()}) AS flagged WHERE suggestion_id <> value_id""",
     "undecided": f"""SELECT item_id, CAST(NULL AS varchar) AS reason,
             coalesce(suspicion, 1 - confidence) AS score, value_id
-        FROM _consensus a LEFT JOIN _assessments USING (task_id, item_id)
-        WHERE task_id = :task AND value_id IS NOT NULL AND {_UNSETTLED}""",
+        FROM _consensus LEFT JOIN _assessments USING (task_id, item_id)
+        {_UNSETTLED} AND task_id = :task AND value_id IS NOT NULL""",
 }
 
 
@@ -170,7 +172,7 @@ def progress(session: Session, task: Task) -> Progress:
         task=task.id,
         recent=RECENT,
     )
-    unsettled = f"SELECT sum(suspicion) FROM _assessments a WHERE task_id = :task AND {_UNSETTLED}"
+    unsettled = f"SELECT sum(suspicion) FROM _assessments {_UNSETTLED} AND task_id = :task"
     wrong_in_task = session.one(unsettled, task=task.id)
     decided, proved_right = (rows[0].decided, rows[0].proved_right) if rows else (0, 0)
     return Progress(decided, proved_right, [row.changed for row in rows], wrong_in_task)

@@ -15,7 +15,7 @@ from labelstore.steps.review.records import Answer, Card, Picture, Prediction, V
 
 def read(session: Session, task: Task, item_ids: Sequence[int]) -> list[Card]:
     """In the order given, without their `evidence`."""
-    labels, flags, assessments, decisions, votes, predictions, probabilities, content = (
+    labels, flags, assessments, decisions, votes, content = (
         rows(session, task, item_ids)
         for rows in (
             cards.labels,
@@ -23,11 +23,10 @@ def read(session: Session, task: Task, item_ids: Sequence[int]) -> list[Card]:
             cards.assessments,
             cards.decisions,
             cards.votes,
-            cards.predictions,
-            cards.probabilities,
             cards.content,
         )
     )
+    predictions, probabilities = cards.predictions(session, task, item_ids)
     return [
         Card(
             id=item_id,

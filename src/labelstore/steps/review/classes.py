@@ -1,14 +1,14 @@
 """The evidence on an item of a task with classes: a row for each class worth a look."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from labelstore.db.cards import NAMES_SHOWN
 from labelstore.kinds import Kind
 from labelstore.steps.review.records import Answer, Card
 
-ROWS = 10
-"""One for each digit key. A task with no more classes than this shows all, always in one order."""
+KEYS = tuple("1234567890")
+"""A task with no more classes than keys shows all, so that each keeps its key from card to card."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Row:
     probability: float | None
     in_label: bool
     in_suggestion: bool
+    key: str = ""
 
 
 def evidence(card: Card, kind: Kind, classes: list[str]) -> list[Row]:
@@ -33,11 +34,20 @@ def evidence(card: Card, kind: Kind, classes: list[str]) -> list[Row]:
         share = answer.votes / max(card.n_votes, 1)
         return Row(answer, share, probability, name in label, name in suggestion)
 
-    if len(classes) <= ROWS:
-        return [row(name) for name in classes]
+    if len(classes) <= len(KEYS):
+        return _with_keys([row(name) for name in classes], classes)
     likely = {name for name, probability in card.probabilities.items() if probability >= 0.01}
     rows = sorted(map(row, sorted({*naming, *likely, *label, *suggestion})), key=_standing)
-    return rows[: max(ROWS, len(label | suggestion))]
+    return _with_keys(rows[: max(len(KEYS), len(label | suggestion))], classes)
+
+
+def _with_keys(rows: list[Row], classes: list[str]) -> list[Row]:
+    """A class that is called 7 has that key, and no other class ever does."""
+    free = (key for key in KEYS if key not in classes)
+    return [
+        replace(row, key=row.answer.label if row.answer.label in KEYS else next(free, ""))
+        for row in rows
+    ]
 
 
 def _pooled(name: str, answers: list[Answer]) -> Answer:

@@ -59,9 +59,9 @@ def read(session: Session, task: Task) -> Overview:
         n_ties=_items_by("is_tie", counts)[True],
         agreement=[tenths[tenth] for tenth in range(10)],
         classes=_classes(session, task) if task.kind.has_classes else [],
-        open_flags={why: n for state, why, n in flags.counts(session, task) if state == "open"},
+        open_flags=review.Waiting(session, task, "flags").by_reason(),
         progress=review.progress(session, task),
-        main_model=overview.main_model(session, task),
+        main_model=overview.main_model(session, task).get("model"),
         metrics=overview.model_totals(session, task),
         changes=_changes(session, task),
     )

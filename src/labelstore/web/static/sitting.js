@@ -106,9 +106,9 @@ export class Sitting {
 
   #take(cards) {
     this.cards = this.cards.filter((card) => !cards.includes(card));
+    this.#exhausted &&= this.cards.length > 0; // the end is told only once all is saved
     this.#show();
-    const isLow = this.cards.length <= this.size / 2 && !this.#exhausted;
-    if (isLow || !this.cards.length) this.#refill();
+    if (this.cards.length <= this.size / 2 && !this.#exhausted) this.#refill();
   }
 
   #putBack(cards) {
@@ -140,8 +140,9 @@ export class Sitting {
       for (const card of dealt.cards) card.node = element(card.html);
       const isMine = ({ id }) => !dealt.lost.includes(id);
       this.cards = [...this.cards.filter(isMine), ...dealt.cards];
-      if (saves === outbox.drained()) progress.reset(dealt); // else they miss a decision
-      this.#exhausted = dealt.cards.length < (options?.count ?? count);
+      const isCurrent = saves === outbox.drained(); // else a decision was made meanwhile
+      if (isCurrent) progress.reset(dealt);
+      this.#exhausted = isCurrent && dealt.cards.length < (options?.count ?? count);
       this.#failure = "";
       this.#report(dealt);
       return dealt;

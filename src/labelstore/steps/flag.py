@@ -71,7 +71,7 @@ def _write(session: Session, job: Job, result: _Computed) -> Facts:
         vote_value=assessed.vote_value,
         unchecked_reason=assessed.unchecked.decoded(),
     )
-    flags.replace_assessments(session, task, assessments)
+    flags.replace_assessments(session, task, assessments.take(to_arrow(crowd.item_ids.argsort())))
     found = table(
         item_id=crowd.item_ids,
         reason=assessed.reason.decoded(),

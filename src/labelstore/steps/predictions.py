@@ -1,4 +1,7 @@
-"""A model's predictions as rows of the store, and back."""
+"""A model's predictions as rows of the store, and back.
+
+Rows are stored in the order of their item ids, so that DuckDB finds one item's without a scan.
+"""
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +24,8 @@ _DIGITS = 7  # all that float32 has; short decimals also compress well
 def probability_rows(crowd: Crowd, predicted: Predicted) -> pa.Table:
     if predicted.probabilities is None:
         return table()
-    probabilities = predicted.probabilities
+    ids = crowd.item_ids[predicted.item]
+    probabilities = predicted.probabilities[np.argsort(ids)]
     n_items, n_classes = probabilities.shape
     kept = min(max(MOST_PROBABILITIES // max(n_items, 1), _FEWEST_CLASSES), n_classes)
     label = np.broadcast_to(np.arange(n_classes), probabilities.shape)
@@ -29,7 +33,7 @@ def probability_rows(crowd: Crowd, predicted: Predicted) -> pa.Table:
         parts = np.array_split(probabilities, probabilities.size // MOST_PROBABILITIES + 1)
         label = np.concatenate([np.argpartition(p, -kept)[:, -kept:].copy() for p in parts])
     return table(
-        item_id=crowd.item_ids[predicted.item].repeat(kept),
+        item_id=np.sort(ids).repeat(kept),
         value_id=crowd.value_ids[label].ravel(),
         probability=np.take_along_axis(probabilities, label, 1)
         .ravel()
@@ -49,7 +53,7 @@ def to_rows(
         out_of_fold=predicted.out_of_fold,
     )
     details = table() if predicted.details is None else crowd.under_ids(predicted.details)
-    return StoredPredictions(labels, probabilities, details)
+    return StoredPredictions(labels.sort_by("item_id"), probabilities, details)
 
 
 def from_rows(crowd: Crowd, values: pa.Table, stored: StoredPredictions) -> Predicted:

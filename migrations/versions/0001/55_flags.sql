@@ -24,7 +24,14 @@ FROM (
                given.label <> decided.label AS against, count(*) AS n_votes
         FROM _current_decisions d
         JOIN _tasks t ON t.task_id = d.task_id
-        JOIN _votes v ON v.task_id = d.task_id AND v.item_id = d.item_id
+        JOIN (
+            -- The joins imply this, but only so are the other votes left unread.
+            SELECT * FROM _votes
+            WHERE item_id IN (SELECT item_id FROM _decisions) AND batch_id >= (
+                SELECT min(batch_id) FROM _batches
+                WHERE revision > (SELECT min(revision) FROM _decisions)
+            )
+        ) AS v ON v.task_id = d.task_id AND v.item_id = d.item_id
         JOIN _batches b ON b.batch_id = v.batch_id
         JOIN _values given ON given.task_id = v.task_id AND given.value_id = v.value_id
         JOIN _values decided ON decided.task_id = d.task_id AND decided.value_id = d.value_id

@@ -102,16 +102,15 @@ WHERE age = 1 AND banned;
 CREATE VIEW _standing AS
 SELECT a.*
 FROM _annotations a
-WHERE NOT EXISTS (SELECT 1 FROM _exclusions x WHERE x.annotation_id = a.annotation_id);
+LEFT JOIN _exclusions x ON x.annotation_id = a.annotation_id
+WHERE x.annotation_id IS NULL;  -- for NOT EXISTS, DuckDB would first group every annotation
 
 CREATE VIEW _votes AS
 SELECT a.*
 FROM _standing a
 JOIN _tasks t ON t.task_id = a.task_id
-WHERE (t.count_uncertain_votes OR NOT a.uncertain)
-  AND NOT EXISTS (
-      SELECT 1 FROM _banned b WHERE b.task_id = a.task_id AND b.annotator_id = a.annotator_id
-  );
+LEFT JOIN _banned b ON b.task_id = a.task_id AND b.annotator_id = a.annotator_id
+WHERE (t.count_uncertain_votes OR NOT a.uncertain) AND b.annotator_id IS NULL;
 
 CREATE VIEW _current_gold AS
 SELECT task_id, item_id, value_id, batch_id

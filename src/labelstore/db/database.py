@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import pyarrow as pa
 
@@ -36,6 +36,10 @@ class Database(ABC):
         """A transaction that is always rolled back, to see what a change would do."""
         with self._current(writing=True) as session:
             yield session
+
+    def kept_open(self) -> AbstractContextManager[None]:
+        """A block in which many short sessions start sooner. Nobody else waits longer for it."""
+        return nullcontext()
 
     @abstractmethod
     def exists(self) -> bool: ...

@@ -1,8 +1,8 @@
 """DuckDB: a live file that our processes open in turns, and a published copy for everyone else."""
 
 import shutil
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from labelstore.db import migrate
 from labelstore.db.database import Database
+from labelstore.db.lingering import Lingering
 from labelstore.db.session import Session, rendered
 from labelstore.errors import InputError, UnavailableError
 from labelstore.files import flush
@@ -64,6 +65,7 @@ class DuckDatabase(Database):
         self._live = hidden / "live.duckdb"
         self._behind = hidden / "unpublished"
         self._engine = engine_at(self._live)
+        self._turn: Callable[[], AbstractContextManager[object]] = lambda: self.lock("database")
 
     def exists(self) -> bool:
         return self._live.exists()
@@ -88,6 +90,32 @@ class DuckDatabase(Database):
 
     @contextmanager
     def lock(self, name: str, *, wait: bool = True) -> Iterator[bool]:
+        with ExitStack() as held:
+            # Whoever is next in line for the database holds a lock that says so.
+            with self._file_lock("next", wait) if name == "database" else nullcontext():
+                got = held.enter_context(self._file_lock(name, wait))
+            yield got
+
+    @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        @contextmanager
+        def opened() -> Iterator[None]:
+            with self.lock("database"), self._engine.connect():
+                yield
+
+        def is_wanted() -> bool:
+            with self._file_lock("next", wait=False) as got:
+                return not got
+
+        with closing(Lingering(opened, is_wanted)) as lingering:
+            usual, self._turn = self._turn, lingering.turn
+            try:
+                yield
+            finally:
+                self._turn = usual
+
+    @contextmanager
+    def _file_lock(self, name: str, wait: bool) -> Iterator[bool]:
         lock = FileLock(self._hidden / "locks" / name)
         with ExitStack() as held:
             try:
@@ -126,7 +154,7 @@ class DuckDatabase(Database):
 
     @contextmanager
     def _session(self, writing: bool) -> Iterator[Session]:
-        with _failures(), self.lock("database"), self._engine.connect() as connection:
+        with _failures(), self._turn(), self._engine.connect() as connection:
             connection.begin()
             yield DuckSession(connection)
 

@@ -11,7 +11,7 @@ from labelstore.db import runs
 from labelstore.db.runs import Run
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
-from labelstore.errors import InputError, LabelstoreError
+from labelstore.errors import InputError, LabelstoreError, UnavailableError
 from labelstore.steps.workspace import Workspace
 
 STEPS = ("aggregate", "train", "flag")
@@ -96,6 +96,11 @@ def run(
                 finished = runs.finish(session, started, "succeeded", summary)
         except BaseException as error:
             record_failure(workspace, started, error)
+            if isinstance(error, OSError):
+                raise UnavailableError(
+                    f"The step {step.name} failed: {error}. Its last results stand. "
+                    "Check the disk's free space and permissions, then run it again."
+                ) from error
             raise
         step.tidy(job)
         return finished

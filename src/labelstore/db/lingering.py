@@ -1,0 +1,62 @@
+"""Keeping a turn at a DuckDB file between sessions, for as long as nobody else wants one.
+
+Opening the file, and folding its log in on closing, cost more than a reviewer's decision does.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+
+IDLE_SECONDS = 20
+_WATCH_EVERY = 0.01
+
+
+class Lingering:
+    def __init__(
+        self,
+        take_turn: Callable[[], AbstractContextManager[object]],
+        is_wanted: Callable[[], bool],
+    ) -> None:
+        self._take_turn, self._is_wanted = take_turn, is_wanted
+        self._in_use = threading.Lock()
+        self._owner = ThreadPoolExecutor(1)  # a file lock belongs to the thread that took it
+        self._held: ExitStack | None = None
+        self._last_used = 0.0
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """The turn that is held already, unless another waits for it; or else a new one."""
+        with self._in_use:
+            if self._held and self._is_wanted():
+                self._let_go()
+            if not self._held:
+                held = ExitStack()
+                self._owner.submit(held.enter_context, self._take_turn()).result()
+                self._held = held
+                threading.Thread(target=self._watch, args=[held], daemon=True).start()
+            try:
+                yield
+            except BaseException:
+                self._let_go()  # after a failed write, DuckDB must be opened anew
+                raise
+            finally:
+                self._last_used = time.monotonic()
+
+    def close(self) -> None:
+        with self._in_use:
+            self._let_go()
+        self._owner.shutdown()
+
+    def _watch(self, held: ExitStack) -> None:
+        while self._held is held:
+            time.sleep(_WATCH_EVERY)
+            with self._in_use:
+                if time.monotonic() - self._last_used > IDLE_SECONDS or self._is_wanted():
+                    self._let_go()
+
+    def _let_go(self) -> None:
+        held, self._held = self._held, None
+        if held:
+            self._owner.submit(held.close).result()

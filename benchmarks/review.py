@@ -18,7 +18,6 @@ import labelstore
 from labelstore.api.reviewing import Choice, Wanted
 
 CLASSES, ANNOTATORS, VOTES_PER_ITEM = 10, 5_000, 3
-DECIDED = 1_000
 REVIEWER = {"task": "large", "reviewer": "benchmark"}
 
 
@@ -42,12 +41,12 @@ def build(folder, n_items):
     store.attach(pa.table({"item": items} | probabilities), predictions="own", out_of_sample=True)
     store.configure(ensemble="mean")
     store.run()
-    age(store, random)
+    age(store, random, n_items // 1000)
 
 
-def age(store, random):
+def age(store, random, n_decided):
     """As after a day's work: decisions, and then votes that the queue must check them against."""
-    for _ in range(DECIDED // 100):
+    for _ in range(max(n_decided // 100, 1)):
         cards = store.desk.hand_out(Wanted("earlier", 100)).cards
         store.desk.settle(
             "earlier", [Choice(c.id, 0, "label", c.suggestion or c.label) for c in cards]

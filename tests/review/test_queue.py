@@ -2,13 +2,16 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
+import httpx
 import pandas as pd
 import pytest
 
+import labelstore
+from labelstore import InputError
 from labelstore.api.reviewing import Choice, Wanted
-from labelstore.db import review
-from tests.support.reviewing import add_animals, add_task
-from tests.support.stores import labels, rows
+from labelstore.db import lingering, review
+from tests.support.reviewing import add_animals, add_task, review_process
+from tests.support.stores import command, labels, rows
 
 
 def deal(store, reviewer, count=3, **wanted):
@@ -63,8 +66,8 @@ def test_reviewers_at_once_and_a_run_never_share_an_item_or_lose_a_decision(stor
             for card in cards:
                 assert not choose(store, reviewer, card, "owl")
 
-    with ThreadPoolExecutor() as pool:
-        running = pool.submit(store.run, "aggregate", "flag", force=True)
+    with store.desk.kept_open(), ThreadPoolExecutor() as pool:
+        running = pool.submit(labelstore.open(store.folder).run, "aggregate", "flag", force=True)
         list(pool.map(work, ["first", "second", "third"]))
         running.result()
     decided = rows(store, "SELECT item, label FROM decisions")
@@ -88,6 +91,7 @@ def test_items_are_held_until_handed_back_skipped_or_lapsed(store, monkeypatch):
 
     monkeypatch.setattr(review, "HELD_FOR", timedelta(milliseconds=1))
     deal(store, "second")
+    monkeypatch.undo()
     time.sleep(0.01)
     assert ids(deal(store, "third")) == second
     assert deal(store, "second", holding=second).lost == sorted(second)
@@ -155,3 +159,26 @@ def test_a_card_counts_every_vote_but_names_only_a_few(store):
     card = store.desk.card("b")
     assert len(card.evidence) == 10
     assert card.evidence[0].answer.label == card.label
+
+
+def test_a_store_kept_open_makes_way_at_once_for_other_processes(duck_store, monkeypatch):
+    monkeypatch.setattr(lingering, "IDLE_SECONDS", 3600)
+    with add_animals(duck_store).desk.kept_open():
+        card, other, _ = deal(duck_store, "first").cards
+        choose(duck_store, "first", card, "owl")
+        command(duck_store, "decide", other.item, "--label", "owl", timeout=120)
+        assert deal(duck_store, "first").progress.proved_right == 2
+        with pytest.raises(InputError):
+            choose(duck_store, "first", card, "wolf", later=1)
+        assert deal(duck_store, "first").waiting == 4
+        assert labels(duck_store)[card.item] == labels(duck_store)[other.item] == "owl"
+
+
+def test_a_decision_that_was_answered_survives_the_server_being_killed(duck_store):
+    card = add_animals(duck_store).desk.card("t0")
+    with review_process(duck_store) as (server, link):
+        choice = {"id": card.id, "version": 0, "action": "label", "label": "owl"}
+        sent = {"task": "animals", "reviewer": "first", "choices": [choice]}
+        httpx.post(f"{link}api/decisions", json=sent, headers={"Origin": link[:-1]}, timeout=120)
+        server.kill()
+    assert labels(duck_store)["t0"] == "owl"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -35,6 +36,10 @@ class Desk:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
+
+    def kept_open(self) -> AbstractContextManager[None]:
+        """A block in which calls are quicker, as the database is not opened anew for each."""
+        return self._workspace.db.kept_open()
 
     def outline(self, task: str | None = None) -> Outline:
         """Of the task so named, or of the first."""

@@ -21,7 +21,7 @@ def serve(
     """Serve until interrupted. `on_ready` is given the port once it takes connections."""
     # No access log, as it would hold the token.
     config = uvicorn.Config(create_app(store, access), log_level="warning", access_log=False)
-    with _listen(host, port) as listener, suppress(KeyboardInterrupt):
+    with _listen(host, port) as listener, store.desk.kept_open(), suppress(KeyboardInterrupt):
         on_ready(listener.getsockname()[1])
         # In a thread with its own event loop, since a notebook is running one already.
         server = uvicorn.Server(config)

@@ -8,7 +8,7 @@ from labelstore.steps.review.records import Answer, Card
 
 VOTES_SHOWN = 9
 """Distinct texts: one for each digit key."""
-_LINE = 96  # characters, counting one between words
+_LINE = 94  # characters, counting two between words
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def evidence(card: Card, kind: Kind, classes: list[str]) -> Aligned:
 def _lines(rows: list[list[Word]]) -> list[slice]:
     starts, filled = [0], 0
     for index, column in enumerate(zip(*rows, strict=True)):
-        width = max(len(word.text) for word in column) + 1
+        width = max(len(word.text) for word in column) + 2
         if filled and filled + width > _LINE:
             starts.append(index)
             filled = 0

@@ -132,7 +132,7 @@ class _Standardise(nn.Module):
         self.spread = nn.Buffer(torch.tensor(np.where(spread > 0, spread, 1), dtype=torch.float32))
 
     def forward(self, features: Tensor) -> Tensor:
-        return torch.div(features - self.mean, self.spread)
+        return (features - self.mean) / self.spread
 
 
 def distort(images: Tensor) -> Tensor:
@@ -148,5 +148,5 @@ def distort(images: Tensor) -> Tensor:
     grid = torch.stack([cos * x - sin * y + 0.15 * across, sin * x + cos * y + 0.15 * down], dim=3)
     moved = F.grid_sample(images, grid, padding_mode="border", align_corners=False)
     light, contrast = light.view(n, 1, 1, 1), contrast.view(n, 1, 1, 1)
-    lit = (moved - 0.5) * (1 + 0.2 * contrast) + (0.5 + 0.1 * light)
+    lit: Tensor = (moved - 0.5) * (1 + 0.2 * contrast) + (0.5 + 0.1 * light)
     return lit.contiguous(memory_format=torch.channels_last)

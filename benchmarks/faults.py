@@ -108,10 +108,11 @@ def nights(folder, seed):
         yield "import", lambda site, file=file: site.store.import_(file)
         if not night:
             yield "attach", lambda site: _attach(site.store, folder / "features.parquet")
-        for step in ("aggregate", "train", "flag"):
-            yield step, lambda site, step=step: site.store.run(step)
         yield "decide", lambda site, item=items[item[0]]: site.store.decide(item, label="0")
         yield "publish", _publish
+        # Before the export, which would else aggregate first: two commits, with a state between.
+        for step in ("aggregate", "train", "flag"):
+            yield step, lambda site, step=step: site.store.run(step)
         yield "export", lambda site: site.store.export(site.out)
 
 
@@ -135,7 +136,7 @@ def disturbed(action, site, kill_after=None, size_limit=None):
                 resource.setrlimit(resource.RLIMIT_FSIZE, (size_limit, size_limit))
             action(site)
             os.write(say, ACKNOWLEDGED)
-        except labelstore.UnavailableError:
+        except (labelstore.UnavailableError, OSError):  # the command tells of both, and exits 75
             os.write(say, REFUSED)
         except BaseException as error:
             os.write(say, repr(error).encode()[:2000])
@@ -178,12 +179,14 @@ class Trial:
         state = before
         for fault in faults:
             said = self.kill(action, seconds) if fault == "kill" else self.starve(action)
+            seconds *= 1.25  # a forked process is slower, and kills must reach its commit
             where = f"{name}, after {fault} {self.count(fault) + 1}"
             assert said in (ACKNOWLEDGED, b"" if fault == "kill" else REFUSED), f"{where}: {said}"
             published = self.troubled.published_state()
             assert published in [views for views, _ in self.past], f"{where}: a half-made copy"
             state = self.troubled.state()
-            assert state == after or (state == before and said != ACKNOWLEDGED), f"{where}: lost"
+            assert state in (before, after), f"{where}: half done: {before[0], state[0], after[0]}"
+            assert state == after or said != ACKNOWLEDGED, f"{where}: acknowledged, and lost"
             if state[0]:
                 assert "running" not in [run["outcome"] for run in self.troubled.store.runs()]
             if said != ACKNOWLEDGED:

@@ -70,7 +70,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
-            start_new_session=True,  # Ctrl-C goes to the scheduler, which then stops the child
+            process_group=0,  # Ctrl-C goes to the scheduler, which then stops the child
         )
         self._answers = SimpleQueue()
         Thread(target=_relay, args=(self._process.stdout, self._answers), daemon=True).start()

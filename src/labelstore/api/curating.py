@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from labelstore.api.base import Verbs
-from labelstore.db import annotations, listings
+from labelstore.db import listings
+from labelstore.db.annotations import task_of_batch
 from labelstore.errors import InputError
 from labelstore.steps import curate
 from labelstore.steps.curate import Edit, Effect, Verdict
@@ -95,7 +96,7 @@ class CuratingVerbs(Verbs):
     def undo_import(self, batch: int, *, dry_run: bool = False) -> Effect:
         """Retract the votes and gold of a batch. Its rows stay in `annotations`."""
         with self._workspace.db.read() as session:
-            task = annotations.task_of_batch(session, batch)
+            task = task_of_batch(session, batch)
         return self._edit(task, dry_run, curate.undo_import, batch)
 
     def _edit(

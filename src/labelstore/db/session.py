@@ -23,7 +23,7 @@ class Session(ABC):
         self.connection = connection.execution_options(no_parameters=True)
         self.changed = False
 
-    def rows(self, sql: str, /, **values: Any) -> Sequence[sa.Row[Any]]:
+    def rows(self, sql: str, /, **values: Any) -> Sequence[sa.Row[*tuple[Any, ...]]]:
         return self.connection.exec_driver_sql(rendered(sql, values)).all()
 
     def dicts(self, sql: str, /, **values: Any) -> list[dict[str, Any]]:

@@ -42,7 +42,7 @@ def match_classes(
     classes = classes.admit({n: c for n, c in zip(names, counts, strict=True) if c}, case)
 
     matches = [classes.match(name, case) for name in names]
-    first_names = to_strings([entry and entry.first_name for entry in matches])
+    first_names = to_strings([entry.first_name if entry else None for entry in matches])
     unknown = counted & (tidy.codes != NONE) & (tidy.respelled(first_names).codes == NONE)
     if unknown.any():
         raise BadRowsError(unknown, lambda row: classes.why_unknown(names[tidy.codes[row]]))

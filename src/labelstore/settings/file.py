@@ -83,7 +83,7 @@ def _explained(error: ValidationError) -> str:
         return f"{name} is a setting of a task. Move it under that task's [tasks.NAME] line."
     if len(place) > 1 and name in Settings.model_fields:
         return f"{name} is a setting of the store. Move it above the first [...] line."
-    section = {"tasks": TaskSettings, "jobs": JobSettings}.get(place[0], Settings)
-    closest = get_close_matches(name, section.model_fields, 1)
+    known = {"tasks": TaskSettings.model_fields, "jobs": JobSettings.model_fields}
+    closest = get_close_matches(name, known.get(place[0], Settings.model_fields), 1)
     hint = f"Did you mean {closest[0]}?" if closest else "Remove it."
     return f"{'.'.join(place)} is not a setting. {hint}"

@@ -104,7 +104,7 @@ def _gold_scores(crowd: Crowd, options: MethodOptions) -> Facts | None:
 
     task = crowd.task
     scores = gold_scores(task.kind, task.settings.method, crowd.votes, crowd.gold, options)
-    return scores and vars(scores)
+    return vars(scores) if scores else None
 
 
 def _write(session: Session, job: Job, result: Aggregated) -> Facts:

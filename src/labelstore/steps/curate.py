@@ -62,7 +62,7 @@ def decide_on(session: Session, task: Task, item_ids: Codes, given: Sequence[Ver
     removed = actions == "remove"
 
     if len(rows := np.flatnonzero(actions == "label")):
-        value_ids[rows] = _values(session, task, [given[row] for row in rows])
+        value_ids[rows] = _values(session, task, [given[row] for row in rows.tolist()])
     if len(rows := np.flatnonzero(actions == "accept")):
         value_ids[rows] = verdicts.current_values(session, task, item_ids[rows])
         if len(unlabelled := rows[value_ids[rows] == NONE]):
@@ -72,7 +72,7 @@ def decide_on(session: Session, task: Task, item_ids: Codes, given: Sequence[Ver
             )
     if len(rows := np.flatnonzero(actions == "undo")):
         in_force = verdicts.decisions_in_force(session, task, item_ids[rows])
-        for row in rows:
+        for row in rows.tolist():
             if not (earlier := in_force[int(item_ids[row])]):
                 raise InputError(f"Item {given[row].item!r} has no decision to undo.")
             if len(earlier) > 1:
@@ -170,7 +170,7 @@ def apply(workspace: Workspace, task: Task, edit: Edit, dry_run: bool) -> Effect
         item_ids = to_numpy(before.items["item_id"])
         old, new = (_labels(workspace, task, stored, item_ids) for stored in (before, after))
         changed = to_numpy(old.is_valid()) & ~to_numpy(pc.equal(old, new))
-        emptied = np.setdiff1d(*(to_numpy(s.votes["item_id"]) for s in (before, after)))
+        emptied = np.setdiff1d(to_numpy(before.votes["item_id"]), to_numpy(after.votes["item_id"]))
         return Effect(description, int(changed.sum()), len(emptied))
 
     with database.read() as session:

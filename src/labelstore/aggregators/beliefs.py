@@ -64,9 +64,12 @@ class Beliefs:
         label, probability = self.label[cell], self.probability[cell]
         left = np.maximum(1 - totals(row, len(items), probability), NEGLIGIBLE)
         unlisted = np.maximum(1 - totals(row, len(items), self.prior[label]), NEGLIGIBLE)
-        posterior = np.outer((left / unlisted).astype(np.float32), self.prior.astype(np.float32))
+        posterior: Floats = np.outer(
+            (left / unlisted).astype(np.float32), self.prior.astype(np.float32)
+        )
         posterior[row, label] = np.maximum(probability, NEGLIGIBLE * self.prior[label])
-        return posterior / posterior.sum(axis=1, keepdims=True)
+        posterior /= posterior.sum(axis=1, keepdims=True)
+        return posterior
 
     def log_likelihood(self, items: NDArray[np.integer]) -> Floats:
         """log P(the item's votes | class) as float32 [row, class], up to a constant in each row."""

@@ -31,7 +31,7 @@ def distinct_pairs(first: Integers, second: Integers, width: int) -> tuple[Codes
     Every `second` is below `width`.
     """
     size = (int(first.max(initial=0)) + 1) * width
-    keys = first.astype(np.int32 if size < 2**31 else np.int64)
+    keys: Integers = first.astype(np.int32 if size < 2**31 else np.int64)
     keys *= width
     keys += second
     if size <= 8 * len(keys):
@@ -39,7 +39,7 @@ def distinct_pairs(first: Integers, second: Integers, width: int) -> tuple[Codes
         occurs[keys] = True
         found, number = np.flatnonzero(occurs), np.empty(size, np.int32)
         number[found] = np.arange(len(found), dtype=np.int32)
-        row = number[keys]
+        row: Integers = number[keys]
     else:
         found, row = np.unique(keys, return_inverse=True)
     firsts, seconds = np.divmod(found.astype(keys.dtype), max(width, 1))

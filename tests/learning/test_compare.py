@@ -59,7 +59,7 @@ def test_a_threshold_that_leaves_nothing_keeps_its_row(duck_store):
     [
         (["--labels", "rover"], "Choose one of"),
         (["--min-agreement", "high"], "numbers from 0 to 1"),
-        (["--min-agreement", "80"], "less than or equal to 1"),
+        (["--min-agreement", "80"], "numbers from 0 to 1"),
         (["--split", "agreement"], "Choose one of"),
         (["--labels", "nda"], "Nothing can be compared"),
     ],

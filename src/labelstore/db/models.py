@@ -64,12 +64,12 @@ def scheme_id(session: Session, task: Task) -> int:
 
 def current(session: Session, task: Task) -> Training | None:
     """The training whose predictions the views show."""
-    rows = session.rows(
-        """SELECT run_id, scheme_id, model, main, promoted, verdict FROM _trainings
+    rows = session.dicts(
+        """SELECT run_id AS version, scheme_id, model, main, promoted, verdict FROM _trainings
         WHERE task_id = :task AND promoted ORDER BY run_id DESC LIMIT 1""",
         task=task.id,
     )
-    return Training(*rows[0]) if rows else None
+    return Training(**rows[0]) if rows else None
 
 
 def names(session: Session, training: Training) -> list[str]:

@@ -38,8 +38,9 @@ class Examples(Generic[Answers]):
 
     def select(self, keep: Mask) -> Examples[Answers]:
         targets: Any = self.targets
-        kept = targets[keep] if isinstance(targets, np.ndarray) else targets.filter(to_arrow(keep))
-        return Examples(self.rows[keep], kept, self.weight[keep])
+        is_array = isinstance(targets, np.ndarray)
+        targets = targets[keep] if is_array else targets.filter(to_arrow(keep))
+        return Examples(self.rows[keep], targets, self.weight[keep])
 
 
 @dataclass(frozen=True)

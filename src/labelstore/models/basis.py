@@ -61,7 +61,7 @@ class Expanded:
 
     def __getitem__(self, rows: Rows) -> Floats:
         place = self._place[rows]
-        expanded = self._held[place]
+        expanded: Floats = self._held[place]
         expanded[place < 0] = self._basis(self._features[rows[place < 0]])
         return expanded
 

@@ -38,7 +38,8 @@ class Folds:
 
     @property
     def out_of_fold(self) -> Mask:
-        return (self.fold == NONE) | (self.count > 1)
+        unseen: Mask = (self.fold == NONE) | (self.count > 1)
+        return unseen
 
     def lessons(
         self, name: str, train: Examples[Answers], val: Examples[Answers]

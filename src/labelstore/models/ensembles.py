@@ -88,7 +88,7 @@ def combine(
 
     def lead(name: str) -> float:
         """The stack's gain over the mean on `val`, less its standard error."""
-        trial = np.mean(stacked(name, [replace(each, predict=val.rows) for each in lessons]), 0)
+        [trial] = stacked(name, [replace(lessons[0], val=val, predict=val.rows)])
         gain = _right(trial, val, setup.multilabel) - _right(mean[val.rows], val, setup.multilabel)
         return float(gain.mean() - gain.std(ddof=1) / np.sqrt(len(gain)))
 

@@ -36,8 +36,8 @@ def classification(
 
     answers = np.arange(asked.shape[2])
     predicted, true = (as_classes(a[..., None] == answers, multilabel) for a in (given, reference))
-    hits, n_predicted, n_true = (each.sum(axis=0) for each in (predicted & true, predicted, true))
-    occurring = np.flatnonzero(n_true + n_predicted)
+    hits, n_predicted, n_true = (each.sum(axis=0) for each in (predicted * true, predicted, true))
+    occurring = np.flatnonzero(n_true + n_predicted).tolist()
     yield from (Score(label, "n_items", n_true[label]) for label in occurring)
     for metric, values in {
         "precision": ratio(hits, n_predicted),
@@ -72,7 +72,8 @@ def misses_from_entropy(
         rows = np.concatenate([hits[:size], misses[:size]])
         return entropy[rows, None], missed[rows]
 
-    for label in np.flatnonzero((members & missed[:, None]).sum(axis=0) > _FEWEST_FOR_SVM):
+    n_missed = (members & missed[:, None]).sum(axis=0)
+    for label in np.flatnonzero(n_missed > _FEWEST_FOR_SVM).tolist():
         examples, answers = balanced(members[:, label] & fitted_on)
         questions, truth = balanced(members[:, label] & ~fitted_on)
         if len(answers) < 2 * _FEWEST_FOR_SVM or not len(truth):

@@ -50,6 +50,8 @@ def choices(
     task: Task, labels: Sequence[str], thresholds: Sequence[float], schemes: Sequence[str]
 ) -> list[Choice]:
     """Each alternative changes one setting. With none given, the kind's usual label strategies."""
+    if not all(0 <= threshold <= 1 for threshold in thresholds):
+        raise InputError("Thresholds of agreement are numbers from 0 to 1, such as 0.6 and 0.8.")
     if not (labels or thresholds or schemes):
         labels = _CLASS_LABELS if task.kind.has_classes else _TEXT_LABELS
     found = [Choice(f"labels {name}", overridden(task, labels=name)) for name in labels]

@@ -95,11 +95,9 @@ def _settings(task: Task) -> Facts:
 def _read(session: Session, job: Job) -> _Read | None:
     if "aggregate" not in job.run.inputs:
         return None
-    current = models.current(session, job.task)
-    incumbent = current and (
-        current,
-        models.predictions(session, current, current.main, whole=False),
-    )
+    incumbent = None
+    if current := models.current(session, job.task):
+        incumbent = current, models.predictions(session, current, current.main, whole=False)
     return _Read(Stored.read(session, job.task), models.scheme_id(session, job.task), incumbent)
 
 

@@ -102,7 +102,8 @@ class Questions:
     def _possible(self, probabilities: Floats) -> Floats:
         if not self._never_empty:
             return np.ones(len(probabilities))
-        return np.maximum(1 - probabilities[..., 0].prod(axis=1, dtype=np.float64), TIE)
+        empty: Floats = probabilities[..., 0].prod(axis=1, dtype=np.float64)
+        return np.maximum(1 - empty, TIE)
 
     def spelled(self, answers: Codes) -> Coded:
         """Answers as [row, question], as labels."""

@@ -210,7 +210,7 @@ def try_out(
     for number, fit in zip(
         lessons, _fitted(learner.model, inputs, due, settings, setup, executor), strict=True
     ):
-        questions, scored = Questions(alternatives[number].material), items[lessons[number].predict]
-        predicted = _predicted(questions, scored, fit.predicted, np.ones(len(scored), bool))
+        questions, held = Questions(alternatives[number].material), items[lessons[number].predict]
+        predicted = _predicted(questions, held, fit.predicted, np.ones(len(held), bool))
         results[number] = list(metrics.totals(settings.model, predicted, questions))
     return results

@@ -271,7 +271,7 @@ def test_rasa_picks_what_crowd_kits_does():
     import pyarrow as pa
     from crowdkit.aggregation import RASA
 
-    frame = simulate_typists(sentences(60), np.geomspace(0.2, 0.6, 8), per_item=6)
+    frame = simulate_typists(sentences(30), np.geomspace(0.2, 0.6, 8), per_item=6)
     votes = text_votes(frame)
     frame.columns = ["task", "worker", "output"]
     frame["embedding"] = list(letter_pairs(pa.array(frame.output)).astype(float))

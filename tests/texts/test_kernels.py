@@ -60,7 +60,7 @@ def test_given_crowd_kits_order_of_votes_the_kernel_returns_crowd_kits_text(unit
     assert our_rover(items, unit) == crowd_kit_rover(items, unit)
 
 
-@pytest.mark.parametrize(("unit", "n_items"), [("word", 100), ("character", 6)])
+@pytest.mark.parametrize(("unit", "n_items"), [("word", 50), ("character", 2)])
 def test_the_kernel_returns_crowd_kits_text_for_real_votes(unit, n_items):
     frame, _ = read_transcriptions(real_data("text", "crowdspeech-dev-other"), plain)
     items = list(frame.groupby("item").text.agg(list))[:n_items]

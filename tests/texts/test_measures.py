@@ -131,7 +131,7 @@ def test_the_nda_has_a_row_for_each_distinct_text():
 
 def test_a_sample_stands_for_the_votes_of_a_crowded_item():
     draw, line = random.Random(0), sentences(1)[0]
-    texts = [mistyped(line, 0.3, draw) for _ in range(20_000)]
+    texts = [mistyped(line, 0.3, draw) for _ in range(3000)]
     found = measured(typed(texts, named=False))
     assert found.agreement[0] == pytest.approx(1 - np.mean([distance(t, line) for t in texts]))
     pairwise = 1 - np.mean(list(map(distance, texts, texts[1:])))

@@ -125,9 +125,8 @@ def _decide(
 ) -> _Verdict:
     lattice, record, choice = state
     weight = skill.weights(lattice, record)
-    evidence = weigh(
-        lattice, skill, weight, Usage(lattice, lattice.support(weight)).log_odds(usage)
-    )
+    elsewhere = Usage(lattice, lattice.support(weight)).log_odds(usage)
+    evidence = weigh(lattice, skill, weight, elsewhere)
     wording = as_proposed(evidence, choice) if choice else merge(evidence)
     return _Verdict(
         wording.choice, item_confidence(evidence, wording), word_stats(evidence, wording)

@@ -1,6 +1,5 @@
 """Small stores with open flags, and clients of their review page."""
 
-import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -43,10 +42,10 @@ def client_of(store, access=None):
 
 @contextmanager
 def review_process(store):
-    """`labelstore review` on a free port, and its link. It ends as Ctrl+C would end it."""
+    """`labelstore review` on a free port, and its link."""
     line = [sys.executable, "-m", "labelstore", "--store", store.folder, "review", "--port", "0"]
     with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield server, server.stdout.readline().strip()
         finally:
-            server.send_signal(signal.SIGINT)
+            server.terminate()

@@ -104,6 +104,8 @@ def contention(folder, arguments):
                 )
                 for n, role in enumerate(roles)
             ]
+        while all(run["outcome"] == "running" for run in store.job_runs(limit=2)):
+            time.sleep(1)  # on a busy machine, the first run may outlast the minute
         scheduler.terminate()
         assert scheduler.wait() == 0
         results = {role: ({}, []) for role in roles}

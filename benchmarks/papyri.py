@@ -2,7 +2,7 @@
 
 Every figure is of held-out items: `test`, or for the entropy analysis `val` and `test`.
 
-    python benchmarks/papyri.py                                   # about 4 minutes of one core
+    python benchmarks/papyri.py                                   # about 5 minutes of one core
     python benchmarks/papyri.py --size paper --folds 5 --epochs 60  # on a GPU
 """
 
@@ -30,16 +30,17 @@ TABLES = {
         GROUP BY class, n_items ORDER BY class""",
     "Accuracy by the entropy of the output": f"""
         PIVOT (
-            SELECT *, floor(2 * entropy_from + 0.01) / 2 AS from_nats
-            FROM accuracy_by_entropy WHERE {HELD_OUT}
-        ) ON {MODELS}
-        USING sum(n_right) / sum(n_right + n_wrong) AS accuracy, sum(n_right + n_wrong) AS items
+            SELECT model, floor(2 * entropy_from + 0.01) / 2 AS from_nats,
+                sum(n_right + n_wrong) AS items, sum(n_right) / items AS accuracy
+            FROM accuracy_by_entropy WHERE {HELD_OUT} GROUP BY ALL
+        ) ON {MODELS} USING first(accuracy) AS accuracy, first(items) AS items
         GROUP BY from_nats ORDER BY from_nats""",
     "Mean entropy by the number of votes": f"""
         PIVOT (
-            SELECT *, CASE WHEN n_votes <= 50 THEN 'up to 50' ELSE 'over 50' END AS votes
-            FROM entropy_by_votes WHERE {HELD_OUT}
-        ) ON {MODELS} USING sum(mean_entropy * n_items) / sum(n_items)
+            SELECT model, is_right, if(n_votes <= 50, 'up to 50', 'over 50') AS votes,
+                sum(mean_entropy * n_items) / sum(n_items) AS entropy
+            FROM entropy_by_votes WHERE {HELD_OUT} GROUP BY ALL
+        ) ON {MODELS} USING first(entropy)
         GROUP BY is_right, votes ORDER BY is_right DESC, votes DESC""",
     "The SVMs that predict a miss from entropy: lowest and highest over the classes": f"""
         SELECT model, min(miss_precision) AS least_precision, max(miss_precision) AS most_precision,
@@ -54,7 +55,7 @@ def cell(value):
     return f"{value:.3f}" if isinstance(value, float) else value
 
 
-def main(folder, options):
+def trained(folder, options):
     store = labelstore.open(folder)
     store.import_(data("classes", "cifar10h", "annotations.parquet"))
     store.attach(data("classes", "cifar10h", "images.parquet"))
@@ -62,6 +63,10 @@ def main(folder, options):
         model_size=options.size, folds=options.folds, epochs=options.epochs, ensemble="knn"
     )
     store.run(model="resnet")
+    return store
+
+
+def show(store):
     for title, query in TABLES.items():
         result = store.arrow(query)
         print(f"{title}:\n")
@@ -77,4 +82,4 @@ if __name__ == "__main__":
     parser.add_argument("--store", help="keep the store in this folder")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(arguments.store or scratch, arguments)
+        show(trained(arguments.store or scratch, arguments))

@@ -7,13 +7,7 @@ from labelstore.db import connect, schema
 
 
 def migrate(connection):
-    context.configure(
-        connection=connection,
-        target_metadata=schema.whole(),
-        transactional_ddl=True,
-        # Indexes exist on PostgreSQL alone, so the shared schema has none to compare.
-        include_name=lambda name, type_, parents: type_ != "index",
-    )
+    context.configure(connection=connection, target_metadata=schema.whole(), transactional_ddl=True)
     with context.begin_transaction():
         context.run_migrations()
 

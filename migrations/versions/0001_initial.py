@@ -11,6 +11,4 @@ down_revision = None
 def upgrade():
     connection = op.get_bind().execution_options(no_parameters=True)
     for script in sorted(Path(__file__).with_name(revision).glob("*.sql")):
-        # A file such as 90_indexes.postgresql.sql is for that back end alone.
-        if script.suffixes[:-1] in ([], [f".{connection.dialect.name}"]):
-            connection.exec_driver_sql(script.read_text(encoding="utf-8"))
+        connection.exec_driver_sql(script.read_text(encoding="utf-8"))

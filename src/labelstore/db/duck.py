@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -64,8 +65,11 @@ class DuckDatabase(Database):
         self._hidden = hidden
         self._live = hidden / "live.duckdb"
         self._behind = hidden / "unpublished"
-        self._engine = engine_at(self._live)
         self._turn: Callable[[], AbstractContextManager[object]] = lambda: self.lock("database")
+
+    @cached_property
+    def _engine(self) -> sa.Engine:
+        return engine_at(self._live)
 
     def exists(self) -> bool:
         return self._live.exists()
@@ -81,7 +85,9 @@ class DuckDatabase(Database):
             draft = self._hidden / "new.duckdb"
             for leftover in self._hidden.glob("new.duckdb*"):
                 leftover.unlink()
-            with engine_at(draft).begin() as connection:
+            engine = engine_at(draft)
+            sa.event.listen(engine, "do_execute", _execute_with_literals)
+            with engine.begin() as connection:
                 migrate.upgrade(DuckSession(connection))
             _require_checkpointed(draft)
             self._behind.touch()
@@ -193,6 +199,14 @@ class DuckDatabase(Database):
             flush(target.parent)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def _execute_with_literals(cursor: Any, statement: str, names: Any, _context: Any) -> bool:
+    """Alembic looks for its own table with a parameter, at which DuckDB would import pandas."""
+    if names:
+        cursor.execute(f"PREPARE sought AS {statement}")
+        cursor.execute(f"EXECUTE sought({', '.join(map(repr, names))})")
+    return bool(names)
 
 
 def _log_of(database: Path) -> Path:

@@ -10,11 +10,10 @@ if TYPE_CHECKING:
     from alembic.config import Config
 
 HEAD = "0001"
-REVISION = "SELECT version_num FROM alembic_version"
 
 
 def revision(session: Session) -> str:
-    return str(session.one(REVISION))
+    return str(session.one("SELECT version_num FROM alembic_version"))
 
 
 def require_known(found: str) -> None:

@@ -18,7 +18,7 @@ from labelstore.kernels.hashing import text_keys
 from labelstore.kinds.class_list import ClassList
 from labelstore.records import NONE, Codes, Mask
 
-_FEW = 100  # up to this many texts go in the query itself, where an index or a scan can filter
+_FEW = 100  # up to this many texts go in the query itself, and need no temporary table
 
 
 def item_id(session: Session, task: Task, name: str) -> int:

@@ -12,6 +12,8 @@ from labelstore.records import SPLITS
 from labelstore.settings import Settings, TaskSettings
 
 EVERY_TASK = "SELECT * FROM _tasks ORDER BY task_id"
+WITH_FORMAT = "SELECT * FROM _tasks CROSS JOIN alembic_version"
+"""Every format of the store must be able to answer this."""
 
 
 @dataclass(frozen=True)

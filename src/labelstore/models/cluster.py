@@ -6,6 +6,7 @@ import logging
 import pickle
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -68,7 +69,10 @@ class Cluster:
         """Dask would wait for ever for a worker that has what is needed."""
         deadline = time.monotonic() + self.patience
         while time.monotonic() < deadline:
-            workers = client.sync(client.scheduler.identity, n_workers=-1)["workers"].values()
+            try:
+                workers = client.sync(client.scheduler.identity, n_workers=-1)["workers"].values()
+            except (OSError, AttributeError):  # a client that gave up has no `scheduler`
+                raise CancelledError from None
             if able := [worker for worker in workers if _has(worker, needs)]:
                 return able
             time.sleep(0.5)
@@ -81,8 +85,6 @@ class Cluster:
     def _client(self) -> Iterator[Any]:
         if find_spec("distributed") is None:
             raise InputError("A cluster needs an extra: pip install 'labelstore[cluster]'.")
-        from concurrent.futures import CancelledError
-
         from distributed import Client, KilledWorker
         from distributed.comm import CommClosedError
 

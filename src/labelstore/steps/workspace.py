@@ -133,10 +133,9 @@ class Workspace:
 
     def query(self, sql: str) -> pa.Table:
         """A user's query, on views that follow the settings as they are now."""
-        format_found = self.db.query(migrate.REVISION)[0][0].as_py()
-        if format_found != migrate.HEAD or tasks.out_of_step(
-            self.db.query(tasks.EVERY_TASK).to_pylist(), self.settings
-        ):
+        rows = self.db.query(tasks.WITH_FORMAT).to_pylist()
+        is_current = rows and rows[0]["version_num"] == migrate.HEAD
+        if not is_current or tasks.out_of_step(rows, self.settings):
             self.tasks()
         return self.db.query(sql)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -134,9 +135,11 @@ def _encoded(
 ) -> tuple[pa.Table, Coded, Coded, Answers]:
     """The rows that make an answer each, with their items, annotators and answers."""
     while True:
-        items = tidy_codes(rows["item"])
-        named = "annotator" in rows.column_names
-        annotators = tidy_codes(rows["annotator"]) if named else Coded.missing(len(rows))
+        with ThreadPoolExecutor(1) as beside:  # Arrow hashes texts without the GIL
+            coding_items = beside.submit(tidy_codes, rows["item"])
+            named = "annotator" in rows.column_names
+            annotators = tidy_codes(rows["annotator"]) if named else Coded.missing(len(rows))
+        items = coding_items.result()
         is_gold = "machine" not in rows.column_names
         submissions = partial(_submissions, rows, items.codes, annotators.codes, is_gold)
         if "tick" in rows.column_names:

@@ -26,10 +26,10 @@ def labels(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
     return _spelled(session, task, "label", _by_item(session, task, item_ids, sql))
 
 
-def flags(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
-    """Those that are open."""
+def flags(session: Session, task: Task, item_ids: Sequence[int], among: str | None) -> Rows:
+    """Those that are open. `among` is a quicker query for them, if the caller has one."""
     sql = f"""SELECT item_id, reason, score, suggestion_id AS suggestion
-        FROM ({open_flags(_THESE)}) AS flagged"""
+        FROM ({among or open_flags(_THESE)}) AS flagged WHERE item_id IN :items"""
     return _spelled(session, task, "suggestion", _by_item(session, task, item_ids, sql))
 
 

@@ -39,8 +39,8 @@ def open_flags(condition: str = "task_id = :task") -> str:
 
 
 _POOLS: dict[Pool, str] = {
-    "flags": f"SELECT item_id, reason, score, value_id FROM ({open_flags()}) AS flagged",
-    "suggestions": f"""SELECT item_id, reason, score, suggestion_id AS value_id
+    "flags": open_flags(),
+    "suggestions": f"""SELECT item_id, reason, score, suggestion_id, suggestion_id AS value_id
         FROM ({open_flags()}) AS flagged WHERE suggestion_id <> value_id""",
     "undecided": f"""SELECT item_id, CAST(NULL AS varchar) AS reason,
             coalesce(suspicion, 1 - confidence) AS score, value_id
@@ -67,6 +67,8 @@ class Waiting:
     def __init__(self, session: Session, task: Task, pool: Pool) -> None:
         self._session, self._task = session, task
         session.stage_query("_waiting", _POOLS[pool], task=task.id)
+        self.flags = None if pool == "undecided" else "SELECT *, :task AS task_id FROM _waiting"
+        """A query for its items' open flags, where the pool has worked those out already."""
         self._condition = "TRUE"
         self._values: dict[str, Any] = {}
 

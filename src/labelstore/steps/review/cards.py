@@ -13,19 +13,21 @@ from labelstore.db.tasks import Task
 from labelstore.steps.review.records import Answer, Card, Picture, Prediction, Voter
 
 
-def read(session: Session, task: Task, item_ids: Sequence[int]) -> list[Card]:
+def read(
+    session: Session, task: Task, item_ids: Sequence[int], open_flags: str | None = None
+) -> list[Card]:
     """In the order given, without their `evidence`."""
-    labels, flags, assessments, decisions, votes, content = (
+    labels, assessments, decisions, votes, content = (
         rows(session, task, item_ids)
         for rows in (
             cards.labels,
-            cards.flags,
             cards.assessments,
             cards.decisions,
             cards.votes,
             cards.content,
         )
     )
+    flags = cards.flags(session, task, item_ids, open_flags)
     predictions, probabilities = cards.predictions(session, task, item_ids)
     return [
         Card(

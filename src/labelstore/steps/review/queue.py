@@ -37,7 +37,8 @@ def hand_out(workspace: Workspace, name: str | None, wanted: Wanted) -> Hand:
         review.claim(session, task, reviewer, [*kept, *item_ids])
 
         withheld = waiting.among(taken | skipped)
-        plain, listed = cards.read(session, task, item_ids), class_names(session, task)
+        plain = cards.read(session, task, item_ids, waiting.flags)
+        listed = class_names(session, task)
     return Hand(
         shape=task.kind.shape,
         cards=cards.laid_out(task, plain, listed),

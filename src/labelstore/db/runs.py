@@ -92,11 +92,6 @@ def last_success(session: Session, task: Task, step: str) -> Run | None:
     return next(iter(where(session, condition, 1, task=task.id, step=step)), None)
 
 
-def last_attempt(session: Session, task: Task, step: str) -> Run | None:
-    condition = "task_id = :task AND step = :step"
-    return next(iter(where(session, condition, 1, task=task.id, step=step)), None)
-
-
 def recent(session: Session, tasks: list[Task], limit: int) -> list[Run]:
     """Newest first."""
     return where(session, "task_id IN :tasks", limit, tasks=[task.id for task in tasks])

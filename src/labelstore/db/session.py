@@ -61,12 +61,12 @@ class Session(ABC):
         self.execute(f"DELETE FROM {table.name} WHERE {matching}", **values)
 
     def stage(self, name: str, data: pa.Table) -> None:
-        """Make `data` a temporary table for this session, in place of any of that name."""
+        """Make `data` a temporary table, in place of any of that name."""
         self.connection.exec_driver_sql(f"DROP TABLE IF EXISTS {name}")
         self._stage(name, _without_nan(data))
 
     def stage_query(self, name: str, sql: str, /, **values: Any) -> None:
-        """Keep a query's result as a temporary table for this session."""
+        """Keep a query's result as a temporary table, until the session ends."""
         self.connection.exec_driver_sql(f"DROP TABLE IF EXISTS {name}")
         self.connection.exec_driver_sql(rendered(f"CREATE TEMP TABLE {name} AS {sql}", values))
 

@@ -156,15 +156,13 @@ class ClassList:
                 f"That makes {len(self.entries) + len(names):,} classes, past the limit of "
                 f"{MAX_CLASSES:,}. Check the --label column, or pass --kind text for free text."
             )
-        if any(not 0 < len(name) <= MAX_NAME_LENGTH for name in names):
-            raise InputError(f"A class's name has from 1 to {MAX_NAME_LENGTH} characters.")
+        _require_fitting(*names)
         first = max((entry.number for entry in self.entries), default=-1) + 1
         new = (Class(number, (name,)) for number, name in enumerate(names, first))
         return replace(self, entries=(*self.entries, *new))
 
     def _require_unused(self, name: str) -> None:
-        if not 0 < len(name) <= MAX_NAME_LENGTH:
-            raise InputError(f"A class's name has from 1 to {MAX_NAME_LENGTH} characters.")
+        _require_fitting(name)
         if name in self._by_name:
             raise InputError(
                 f"{name!r} already means the class {self._survivor(self._by_name[name]).name!r}. "
@@ -191,6 +189,11 @@ class ClassList:
             for folded in {name.casefold() for name in entry.names}:
                 alike[folded].append(entry)
         return dict(alike)
+
+
+def _require_fitting(*names: str) -> None:
+    if any(not 0 < len(name) <= MAX_NAME_LENGTH for name in names):
+        raise InputError(f"A class's name has from 1 to {MAX_NAME_LENGTH} characters.")
 
 
 def _natural(name: str) -> tuple[object, ...]:

@@ -53,7 +53,11 @@ class Step(Generic[Read, Computed]):
 
     def is_stale(self, session: Session, task: Task) -> bool:
         last = runs.last_success(session, task, self.name)
-        return last is None or (last.inputs, last.settings) != self.recipe(session, task)
+        return last is None or not _follows(last, self.recipe(session, task))
+
+
+def _follows(done: Run, recipe: tuple[Facts, Facts]) -> bool:
+    return (done.inputs, done.settings) == recipe
 
 
 def named(name: str) -> Step[Any, Any]:
@@ -83,9 +87,10 @@ def run(
             task = workspace.refreshed(session, task)
             runs.mark_interrupted(session, task, step.name)
             previous = runs.last_success(session, task, step.name)
-            if previous and not force and not step.is_stale(session, task):
+            recipe = step.recipe(session, task)
+            if previous and not force and _follows(previous, recipe):
                 return replace(previous, reused=True)
-            started = runs.begin(session, task, step.name, *step.recipe(session, task))
+            started = runs.begin(session, task, step.name, *recipe)
             job = Job(workspace, task, started, previous, device)
             # In a list, so that the step holds the only reference and can let go of large inputs.
             inputs = [step.read(session, job)]

@@ -1,6 +1,6 @@
 """ResNet training: our loop beside a plain DataLoader loop, on the same network and device.
 
-It needs only torch, numpy and safetensors, no installed labelstore and no data: the
+It needs only torch, numpy, pyarrow and safetensors, no installed labelstore and no data: the
 images are simulated characters, blurred by noise until accuracy is well short of 100%.
 """
 
@@ -8,7 +8,6 @@ import argparse
 import sys
 import time
 from pathlib import Path
-from unittest.mock import MagicMock
 
 import numpy as np
 import torch
@@ -17,11 +16,10 @@ from torch.nn import functional as F
 from torch.utils.data import DataLoader, Dataset
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "src"))
-sys.modules.setdefault("pyarrow", MagicMock())  # on this path, only type annotations name it
 
-from labelstore.models import resnet  # noqa: E402
-from labelstore.models.base import Examples, Lesson, Setup  # noqa: E402
-from labelstore.models.network import distort  # noqa: E402
+from labelstore.models import resnet
+from labelstore.models.base import Examples, Lesson, Setup
+from labelstore.models.network import distort
 
 N_CLASSES = 24
 

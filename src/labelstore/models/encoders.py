@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from labelstore.records import Floats
-from labelstore.settings.content import IMAGE_ENCODER, TEXT_ENCODER
 
 
 @dataclass(frozen=True)
 class ImageEncoder:
-    name: str = IMAGE_ENCODER
+    name: str
     """A local folder, or a name on the Hugging Face Hub, optionally as `name@revision`."""
     device: str = "auto"
     side: int | None = None
@@ -28,7 +27,7 @@ class ImageEncoder:
 
 @dataclass(frozen=True)
 class TextEncoder:
-    name: str = TEXT_ENCODER
+    name: str
     device: str = "auto"
     rows_per_piece = 4096
 

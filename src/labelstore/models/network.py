@@ -22,6 +22,8 @@ from labelstore.records import Floats
 WEIGHT_DECAY = 0.05
 RESIDENT_SHARE = 0.5
 """Inputs are kept on a GPU when they take at most this share of its free memory."""
+UNMOVED_SHARE = 0.25
+"""Moving an image blurs it. A network that met only blurred images would misread sharp ones."""
 
 
 @dataclass(frozen=True)
@@ -147,6 +149,7 @@ def distort(images: Tensor) -> Tensor:
     cos, sin, across, down = (value[:, None, None] for value in (cos, sin, across, down))
     grid = torch.stack([cos * x - sin * y + 0.15 * across, sin * x + cos * y + 0.15 * down], dim=3)
     moved = F.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    moved = torch.where(torch.rand(n, 1, 1, 1, device=images.device) < UNMOVED_SHARE, images, moved)
     light, contrast = light.view(n, 1, 1, 1), contrast.view(n, 1, 1, 1)
     lit: Tensor = (moved - 0.5) * (1 + 0.2 * contrast) + (0.5 + 0.1 * light)
     return lit.contiguous(memory_format=torch.channels_last)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -39,13 +40,15 @@ class Network:
     """Left out: 30, and more on a task so small that those would be under 500 batches."""
     batch_size: int = 128
     learning_rate: float = 3e-3
+    replayable: bool = False
+    """Whether the module does the same work on every batch, so that a GPU may replay it."""
     cheap = False
 
     def fit(
         self, inputs: NDArray[Any], lessons: Sequence[Lesson[Floats]], setup: Setup
     ) -> list[Fitted[Floats]]:
         feed = Feed(inputs, torch_device(setup.device))
-        # Batches have one or two shapes, so it pays to let cuDNN search for its fastest kernels.
+        # Batches have few shapes, so it pays to let cuDNN search for its fastest kernels.
         with torch.backends.cudnn.flags(enabled=True, benchmark=True):
             return [self._fit(feed, lesson, setup) for lesson in lessons]
 
@@ -73,17 +76,21 @@ class Network:
             return (each * training.send(weight.astype(np.float32), device)).mean()
 
         def losses(rng: np.random.Generator) -> Iterator[Tensor]:
-            for batch in np.array_split(rng.permutation(len(train)), steps):
+            for batch in np.resize(rng.permutation(len(train)), (steps, size)):
                 inputs = feed[train.rows[batch]]
                 inputs = distort(inputs) if feed.is_pixels else inputs
                 with training.mixed_precision(device):
-                    logits = network(inputs)
+                    logits = forward(inputs)
                 yield loss(logits.float(), train, batch)
 
         def error(candidate: nn.Module) -> float:
             return loss(self._logits(candidate, feed, val.rows), val, slice(None)).item()
 
         steps = math.ceil(len(train) / self.batch_size)
+        size = math.ceil(len(train) / steps)
+        forward: nn.Module = network
+        if self.replayable and device.type == "cuda":
+            forward = _replayed(network, feed[train.rows[:size]])
         epochs = self.epochs or min(max(30, math.ceil(500 / steps)), 100)
         patience = max(epochs // 3, 5)
         training.train(
@@ -102,6 +109,17 @@ class Network:
         batches = np.array_split(rows, len(rows) // (2 * self.batch_size) + 1)
         with torch.no_grad(), training.mixed_precision(feed.device):
             return torch.cat([network(feed[batch]).float() for batch in batches])
+
+
+def _replayed(network: nn.Module, batch: Tensor) -> nn.Module:
+    """Its training passes as CUDA graphs: a small network's kernels outrun Python's launches."""
+    wrapper = nn.Sequential(network).train()  # torch replaces the `forward` of what it is given
+    # Recording runs on a stream and a thread of its own, and torch warns of both.
+    torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)
+    quiet = warnings.catch_warnings(action="ignore")
+    with quiet, torch.cuda.device(batch.device), training.mixed_precision(batch.device):
+        torch.cuda.make_graphed_callables(wrapper, (batch,))
+    return wrapper
 
 
 class Feed:

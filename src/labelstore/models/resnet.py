@@ -75,7 +75,8 @@ class ResNet:
         if inputs.shape[2] > preset.side:
             chunks = np.array_split(inputs, len(inputs) // 1024 + 1)
             inputs = np.concatenate([_shrink(chunk, preset.side) for chunk in chunks])
-        return Network(preset.build, self.epochs, preset.batch_size).fit(inputs, lessons, setup)
+        network = Network(preset.build, self.epochs, preset.batch_size, replayable=True)
+        return network.fit(inputs, lessons, setup)
 
 
 class _Block(nn.Module):

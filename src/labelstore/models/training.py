@@ -132,7 +132,9 @@ def precision(device: torch.device) -> torch.dtype:
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, precision(device) == torch.bfloat16)
+    enabled = precision(device) == torch.bfloat16
+    # A CUDA graph cannot hold cached casts, and a pass uses each weight once anyway.
+    return torch.autocast(device.type, torch.bfloat16, enabled, cache_enabled=False)
 
 
 def send(values: NDArray[Any], device: torch.device) -> Tensor:

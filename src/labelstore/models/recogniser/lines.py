@@ -59,11 +59,13 @@ class Scale:
 def as_line(image: Image.Image, height: int) -> Line:
     """A grey image at this height, whatever the shade of its paper and the strength of its ink."""
     width = min(max(round(image.width * height / image.height), 1), MAX_ASPECT * height)
-    pixels = np.asarray(image.resize((width, height), Image.Resampling.LANCZOS), np.float32)
-    dark, paper, light = np.percentile(pixels, [0.5, 50, 99.5])
+    image = image.resize((width, height), Image.Resampling.LANCZOS)
+    shares = np.cumsum(image.histogram()) / (width * height)
+    dark, paper, light = np.searchsorted(shares, [0.005, 0.5, 0.995])
     ink = dark if paper - dark >= light - paper else light
     contrast = np.copysign(max(abs(ink - paper), 32), ink - paper)  # a blank line stays blank
-    return np.asarray(((pixels - paper) / contrast).clip(0, 1) * 255, np.uint8)
+    shades = ((np.arange(256) - paper) / contrast).clip(0, 1) * 255
+    return np.asarray(image.point(shades.astype(np.uint8).tolist()))
 
 
 def runs_right_to_left(texts: Sequence[str]) -> bool:

@@ -7,6 +7,7 @@ demo: install
 	$(BIN)/labelstore demo
 
 test: install
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n auto --maxprocesses 8
 
 check: install

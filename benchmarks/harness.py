@@ -1,5 +1,6 @@
 """What the benchmarks share: finding the data, timing, and printing a table."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -8,6 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 LABELSTORE = [sys.executable, "-m", "labelstore"]
+
+# As pip does at install. A checkout may otherwise compile its source anew in every process.
+compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=1)
 
 
 def data(*parts):

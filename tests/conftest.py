@@ -6,6 +6,10 @@ import pytest
 from tests.support import postgres
 from tests.support.stores import open_new
 
+# Tests run in a process for each core. torch's threads, which spin while they wait, would take
+# the cores from one another and make a fit ten times slower.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 
 @pytest.fixture(autouse=True, scope="session")
 def _no_outside_store():

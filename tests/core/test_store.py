@@ -40,6 +40,22 @@ def test_a_client_of_the_published_copy_blocks_nothing(duck_store):
         assert fresh.sql("SELECT count(label) FROM item_quality").fetchone() == (2,)
 
 
+def test_a_run_may_be_watched_through_sql_and_is_published_even_if_it_is_stopped(duck_store):
+    def watch(run):
+        assert rows(duck_store, "SELECT step FROM runs ORDER BY run DESC LIMIT 1") == [(run.step,)]
+
+    def stop(_run):
+        raise KeyboardInterrupt
+
+    duck_store.import_(votes("a=xx"))
+    assert len(duck_store.run(on_run=watch)) == 3
+    duck_store.import_(votes("b=yy"))
+    with pytest.raises(KeyboardInterrupt):
+        duck_store.run(on_run=stop)
+    with duckdb.connect(duck_store.folder / "labels.duckdb", read_only=True) as client:
+        assert client.sql("SELECT count(label) FROM item_quality").fetchone() == (2,)
+
+
 def test_sql_decisions_and_imports_go_on_while_a_run_computes(store, monkeypatch):
     computing, may_finish = threading.Event(), threading.Event()
     step = aggregate.STEP

@@ -9,7 +9,7 @@ import pytest
 import labelstore
 from labelstore import InputError
 from labelstore.api.reviewing import Choice, Wanted
-from labelstore.db import lingering, review
+from labelstore.db import review
 from tests.support.reviewing import add_animals, add_task, review_process
 from tests.support.stores import command, labels, rows
 
@@ -161,9 +161,8 @@ def test_a_card_counts_every_vote_but_names_only_a_few(store):
     assert card.evidence[0].answer.label == card.label
 
 
-def test_a_store_kept_open_makes_way_at_once_for_other_processes(duck_store, monkeypatch):
-    monkeypatch.setattr(lingering, "IDLE_SECONDS", 3600)
-    with add_animals(duck_store).desk.kept_open():
+def test_a_store_kept_open_makes_way_at_once_for_other_processes(duck_store):
+    with add_animals(duck_store)._workspace.db.kept_open(idle_seconds=3600):
         card, other, _ = deal(duck_store, "first").cards
         choose(duck_store, "first", card, "owl")
         command(duck_store, "decide", other.item, "--label", "owl", timeout=120)

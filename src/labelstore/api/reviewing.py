@@ -39,7 +39,7 @@ class Desk:
 
     def kept_open(self) -> AbstractContextManager[None]:
         """A block in which calls are quicker, as the database is not opened anew for each."""
-        return self._workspace.db.kept_open()
+        return self._workspace.db.kept_open(idle_seconds=20)
 
     def outline(self, task: str | None = None) -> Outline:
         """Of the task so named, or of the first."""

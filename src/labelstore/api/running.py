@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,9 @@ from labelstore.steps import freshness, running, strategies
 
 if TYPE_CHECKING:
     from labelstore.db.runs import Run
+    from labelstore.db.tasks import Task
+    from labelstore.steps.freshness import Standing
+    from labelstore.steps.workspace import Workspace
 
 
 class RunningVerbs(Verbs):
@@ -33,33 +36,27 @@ class RunningVerbs(Verbs):
         `cluster` is a Dask scheduler's address, or "local". `on_run` gets each run as it ends.
         """
         names = _in_order(steps)
+        forced = (steps or names) if force else ()
         workspace = self._workspace.on_cluster(cluster)
-        if method or model:
-            tasks = [workspace.configure(workspace.task(task), method=method, model=model)]
-        elif not (tasks := workspace.tasks([task] if task else None)):
-            raise InputError("The store has no task yet. `labelstore import FILE` makes one.")
-
-        standings = freshness.standings(workspace, tasks, names)
         done: list[Run] = []
         failures: dict[str, Exception] = {}
-        for each in tasks:
-            try:
-                for name, standing in standings[each.name].items():
-                    if not force and (reusable := standing.reusable):
-                        done.append(replace(reusable, reused=True))
-                    else:
-                        step, forced = running.named(name), force and (name in steps or not steps)
-                        done.append(running.run(workspace, each, step, force=forced, device=device))
-                    on_run(done[-1])
-                    if name == "aggregate":
-                        strategies.prepare(workspace, each, each.settings.labels, device)
-            except Exception as error:
-                if len(tasks) == 1:
-                    raise
-                failures[each.name] = error
-        workspace.db.publish()
-        if len(tasks) > 1 and not all(run.reused for run in done):
-            freshness.standings(workspace, tasks, names)  # so that the next run need not ask each
+        with workspace.db.in_one_go():
+            if method or model:
+                tasks = [workspace.configure(workspace.task(task), method=method, model=model)]
+            elif not (tasks := workspace.tasks([task] if task else None)):
+                raise InputError("The store has no task yet. `labelstore import FILE` makes one.")
+            standings = freshness.standings(workspace, tasks, names)
+            for each in tasks:
+                try:
+                    for run in _runs(workspace, each, standings[each.name], forced, device):
+                        done.append(run)
+                        on_run(run)
+                except Exception as error:
+                    if len(tasks) == 1:
+                        raise
+                    failures[each.name] = error
+            if len(tasks) > 1 and not all(run.reused for run in done):
+                freshness.standings(workspace, tasks, names)  # so the next run need not ask each
         if failures:
             raise _together(failures, len(tasks)) from next(iter(failures.values()))
         return done
@@ -72,6 +69,23 @@ class RunningVerbs(Verbs):
             for task, of_task in standings.items()
             if (stale := [name for name, standing in of_task.items() if standing.is_stale])
         }
+
+
+def _runs(
+    workspace: Workspace,
+    task: Task,
+    standings: dict[str, Standing],
+    forced: Sequence[str],
+    device: str,
+) -> Iterator[Run]:
+    for name, standing in standings.items():
+        if not forced and (reusable := standing.reusable):
+            yield replace(reusable, reused=True)
+        else:
+            step = running.named(name)
+            yield running.run(workspace, task, step, force=name in forced, device=device)
+        if name == "aggregate":
+            strategies.prepare(workspace, task, task.settings.labels, device)
 
 
 def _in_order(steps: Sequence[str]) -> list[str]:

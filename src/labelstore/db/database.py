@@ -3,11 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 
 import pyarrow as pa
 
 from labelstore.db import migrate
 from labelstore.db.session import Session
+
+_BETWEEN_STEPS = 0.2  # seconds; a step that computes for longer does so with the database closed
+_publishing_later: ContextVar["Database | None"] = ContextVar("publishing_later", default=None)
 
 
 class Database(ABC):
@@ -28,7 +32,7 @@ class Database(ABC):
             yield session
             if session.changed:
                 self._commit(session)
-        if publish:
+        if publish and _publishing_later.get() is not self:
             self.publish()
 
     @contextmanager
@@ -37,7 +41,18 @@ class Database(ABC):
         with self._current(writing=True) as session:
             yield session
 
-    def kept_open(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def in_one_go(self) -> Iterator[None]:
+        """A block of several steps, which commit one by one and are published once, at its end."""
+        token = _publishing_later.set(self)
+        try:
+            with self.kept_open(_BETWEEN_STEPS):
+                yield
+        finally:
+            _publishing_later.reset(token)
+            self.publish()
+
+    def kept_open(self, idle_seconds: float) -> AbstractContextManager[None]:
         """A block in which many short sessions start sooner. Nobody else waits longer for it."""
         return nullcontext()
 

@@ -1,8 +1,8 @@
 """DuckDB: a live file that our processes open in turns, and a published copy for everyone else."""
 
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -65,7 +65,7 @@ class DuckDatabase(Database):
         self._hidden = hidden
         self._live = hidden / "live.duckdb"
         self._behind = hidden / "unpublished"
-        self._turn: Callable[[], AbstractContextManager[object]] = lambda: self.lock("database")
+        self._lingering: Lingering | None = None
 
     @cached_property
     def _engine(self) -> sa.Engine:
@@ -103,7 +103,7 @@ class DuckDatabase(Database):
             yield got
 
     @contextmanager
-    def kept_open(self) -> Iterator[None]:
+    def kept_open(self, idle_seconds: float) -> Iterator[None]:
         @contextmanager
         def opened() -> Iterator[None]:
             with self.lock("database"), self._engine.connect():
@@ -113,12 +113,14 @@ class DuckDatabase(Database):
             with self._file_lock("next", wait=False) as got:
                 return not got
 
-        with closing(Lingering(opened, is_wanted)) as lingering:
-            usual, self._turn = self._turn, lingering.turn
+        if self._lingering:
+            yield
+            return
+        with closing(Lingering(opened, is_wanted, idle_seconds)) as self._lingering:
             try:
                 yield
             finally:
-                self._turn = usual
+                self._lingering = None
 
     @contextmanager
     def _file_lock(self, name: str, wait: bool) -> Iterator[bool]:
@@ -160,7 +162,9 @@ class DuckDatabase(Database):
 
     @contextmanager
     def _session(self, writing: bool) -> Iterator[Session]:
-        with _failures(), self._turn(), self._engine.connect() as connection:
+        lingering = self._lingering
+        turn = lingering.turn() if lingering else self.lock("database")
+        with _failures(), turn, self._engine.connect() as connection:
             connection.begin()
             yield DuckSession(connection)
 

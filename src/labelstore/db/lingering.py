@@ -1,6 +1,6 @@
 """Keeping a turn at a DuckDB file between sessions, for as long as nobody else wants one.
 
-Opening the file, and folding its log in on closing, cost more than a reviewer's decision does.
+Opening the file, and folding its log in on closing, cost more than a decision or a small step does.
 """
 
 import threading
@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
-IDLE_SECONDS = 20
 _WATCH_EVERY = 0.01
 
 
@@ -18,8 +17,9 @@ class Lingering:
         self,
         take_turn: Callable[[], AbstractContextManager[object]],
         is_wanted: Callable[[], bool],
+        idle_seconds: float,
     ) -> None:
-        self._take_turn, self._is_wanted = take_turn, is_wanted
+        self._take_turn, self._is_wanted, self._idle_seconds = take_turn, is_wanted, idle_seconds
         self._in_use = threading.Lock()
         self._owner = ThreadPoolExecutor(1)  # a file lock belongs to the thread that took it
         self._held: ExitStack | None = None
@@ -46,14 +46,14 @@ class Lingering:
 
     def close(self) -> None:
         with self._in_use:
+            self._idle_seconds = 0  # for a thread that asks for a turn just now
             self._let_go()
-        self._owner.shutdown()
 
     def _watch(self, held: ExitStack) -> None:
         while self._held is held:
             time.sleep(_WATCH_EVERY)
             with self._in_use:
-                if time.monotonic() - self._last_used > IDLE_SECONDS or self._is_wanted():
+                if time.monotonic() - self._last_used > self._idle_seconds or self._is_wanted():
                     self._let_go()
 
     def _let_go(self) -> None:

@@ -19,5 +19,8 @@ def kernel(function: Function) -> Function:
 
 def in_threads(work: Callable[[Shard], Result], shards: Iterable[Shard]) -> list[Result]:
     """Results in the shards' order. Cut shards by the data alone, so that sums repeat anywhere."""
+    shards = list(shards)
+    if len(shards) == 1:  # on a small task, starting a thread would take longer than the work
+        return [work(shards[0])]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(pool.map(work, shards))

@@ -4,6 +4,7 @@ import textwrap
 import tomllib
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ _HEADING = "labelstore's settings. A setting behind # shows its default, or an e
 def read(path: Path) -> Settings:
     """The file's settings, or the defaults where there is no file."""
     try:
-        return Settings.model_validate(tomllib.loads(_text(path)))
+        return _parsed(_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from None
     except ValidationError as error:
@@ -54,6 +55,12 @@ def example(name: str, field: FieldInfo) -> str:
 
     value = field.examples[0] if field.examples else field.default
     return tomlkit.dumps({name: value}).strip()
+
+
+@lru_cache(1)
+def _parsed(text: str) -> Settings:
+    """Every step of every task reads the file, which grows with the tasks."""
+    return Settings.model_validate(tomllib.loads(text))
 
 
 def _text(path: Path) -> str:

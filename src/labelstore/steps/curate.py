@@ -178,15 +178,16 @@ def apply(workspace: Workspace, task: Task, edit: Edit, dry_run: bool) -> Effect
     if not has_labels:
         with database.write(publish=True) as session:
             return Effect(edit(session), None, None)
-    # Votes that were waiting go first, so that the edit is the cause of all that changes next.
-    running.run(workspace, task, aggregate.STEP)
-    with database.write() as session:
-        since, voted = history.latest(session), votes.n_items_voted_on(session, task)
-        description = edit(session)
-        emptied_items = max(voted - votes.n_items_voted_on(session, task), 0)
-    running.run(workspace, task, aggregate.STEP)
-    with database.read() as session:
-        return Effect(description, history.n_changed_since(session, task, since), emptied_items)
+    with database.in_one_go():
+        # Votes that were waiting go first, so that the edit is the cause of all that changes next.
+        running.run(workspace, task, aggregate.STEP)
+        with database.write() as session:
+            since, voted = history.latest(session), votes.n_items_voted_on(session, task)
+            description = edit(session)
+            emptied_items = max(voted - votes.n_items_voted_on(session, task), 0)
+        running.run(workspace, task, aggregate.STEP)
+        with database.read() as session:
+            return Effect(description, history.n_changed_since(session, task, since), emptied_items)
 
 
 def _labels(workspace: Workspace, task: Task, stored: StoredVotes, item_ids: Codes) -> pa.Array:

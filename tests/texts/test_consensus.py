@@ -9,7 +9,9 @@ import pandas as pd
 import pytest
 from rapidfuzz.distance import Levenshtein
 
+from labelstore import kinds
 from labelstore.aggregators import texts as methods
+from labelstore.aggregators.held_out import gold_scores
 from labelstore.aggregators.texts.differences import compare_votes
 from labelstore.aggregators.texts.markup import unmatched
 from labelstore.kernels import readings
@@ -119,6 +121,29 @@ def test_shards_and_where_they_run_do_not_change_the_result(method, crowd, monke
     parts = aggregate(votes, method, map=elsewhere)
     assert texts_of(parts, votes) == texts_of(whole, votes)
     np.testing.assert_allclose(parts.confidence, whole.confidence, rtol=1e-6)
+
+
+@every_method
+def test_held_out_scores_are_those_of_whole_fits_without_each_folds_answers(method):
+    truth = sentences(60, words=3)
+    votes = text_votes(simulate_typists(truth, np.geomspace(0.05, 0.6, 30), per_item=2), truth)
+    gold, folds = codes_of(votes, truth[:40] + [None] * 20), [np.arange(20), np.arange(20, 40)]
+    n_right = 0
+    for fold in folds:
+        known = np.where(np.isin(np.arange(60), fold), NONE, gold).astype(np.int32)
+        n_right += (aggregate(votes, method, known).label[fold] == gold[fold]).sum()
+    options = MethodOptions(embed=letter_pairs)
+    assert 0 < methods.count_right(method, votes, gold, options, folds) == n_right < 40
+
+
+@every_method
+def test_held_out_scores_follow_the_folding(method):
+    votes = typed(["Old Mill."] * 2, ["a hill"] * 2, answers=["old mill", "a rill"])
+    gold = codes_of(votes, ["old mill", "a rill"])
+    for fold, share in ((False, 0), (True, 0.5)):
+        options = MethodOptions(fold, fold, letter_pairs)
+        scores = gold_scores(kinds.named("text"), method, votes, gold, options)
+        assert scores.method == scores.majority == share
 
 
 @every_method

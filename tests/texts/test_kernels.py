@@ -77,6 +77,12 @@ def test_edit_counts_equal_rapidfuzzs(unit, split):
     ]
 
 
+def test_edit_counts_tell_apart_more_words_than_there_are_plain_characters():
+    texts = [" ".join(map(str, range(start, start + 1000))) for start in range(0, 70_000, 1000)]
+    edits, _ = edit_counts(to_strings(texts[1:]), to_strings(texts[:-1]), "word")
+    assert set(edits) == {1000}
+
+
 @pytest.mark.parametrize(
     "text", ["q̣̇ ἀ̣ρχ̣ή", "हिन्दी क्षत्रिय", "น้ำที่นี่", "שָׁלוֹם", "a👩‍👩‍👧👍🏽🇫🇷🇩🇪b", "한글 가", "a\nb"]
 )

@@ -1,12 +1,14 @@
 """How often a method finds the gold answers when they are hidden from it."""
 
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
 
 import numpy as np
 
 from labelstore import aggregators
 from labelstore.kinds import Kind
-from labelstore.records import NONE, Codes, MethodOptions, Votes
+from labelstore.records import NONE, Codes, MethodOptions, Offsets, Votes
 
 _FOLDS = 5
 _FOLDS_WHEN_LARGE, _LARGE = 2, 200_000  # each fold is a whole fit
@@ -14,7 +16,7 @@ _FOLDS_WHEN_LARGE, _LARGE = 2, 200_000  # each fold is a whole fit
 
 @dataclass(frozen=True)
 class GoldScores:
-    """Shares of the gold items with votes whose label is exactly right."""
+    """Shares of the gold items with votes whose label is right as a whole."""
 
     n_items: int
     method: float
@@ -32,18 +34,24 @@ def gold_scores(
     if not len(items):
         return None
     items = items[np.argsort(votes.item_keys[items])]
+    n_folds = min(_FOLDS if len(votes) < _LARGE else _FOLDS_WHEN_LARGE, len(items))
+    folds = [items[fold::n_folds] for fold in range(n_folds)]
+    # A shape brings its own count where labels can be equal without being the same code.
+    package = import_module(f"{aggregators.__name__}.{kind.shape}")
+    count_right = getattr(package, "count_right", partial(_count_right, kind))
+    on_gold = votes.select((gold != NONE)[votes.item])
+    majority = count_right("majority", on_gold, gold, options, [items])
+    own = majority if method == "majority" else count_right(method, votes, gold, options, folds)
+    return GoldScores(len(items), own / len(items), majority / len(items))
 
-    def score(method: str, n_folds: int) -> float:
-        n_right = 0
-        for fold in range(min(n_folds, len(items))):
-            hidden, known = items[fold::n_folds], gold.copy()
-            known[hidden] = NONE
-            label = aggregators.aggregate(kind, method, votes, known, options).label
-            n_right += int((label[hidden] == gold[hidden]).sum())
-        return n_right / len(items)
 
-    majority = score("majority", 1)
-    n_folds = _FOLDS if len(votes) < _LARGE else _FOLDS_WHEN_LARGE
-    return GoldScores(
-        len(items), majority if method == "majority" else score(method, n_folds), majority
-    )
+def _count_right(
+    kind: Kind, method: str, votes: Votes, gold: Codes, options: MethodOptions, folds: list[Offsets]
+) -> int:
+    n_right = 0
+    for hidden in folds:
+        known = gold.copy()
+        known[hidden] = NONE
+        label = aggregators.aggregate(kind, method, votes, known, options).label
+        n_right += int((label[hidden] == gold[hidden]).sum())
+    return n_right

@@ -17,7 +17,7 @@ after this many are matched with each slot's first token, and may skip only the 
 _MOST_VARIANTS = 256  # of one slot, beyond which equal tokens are no longer pooled
 
 _UNLIKE = 1.3  # so that even the likest other word costs 0.3, and most cost the full 1
-_DIAGONAL, _SKIP, _INSERT = 0, 1, 2
+_MATCH, _SKIP, _INSERT = 0, 1, 2
 
 
 @dataclass(frozen=True)
@@ -93,26 +93,24 @@ def _align(
     While an item grows, a slot is known by the token that opened it.
     """
     slot, first = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
-    next_variant, no_variant = np.full(len(keys), -1), np.full(len(keys), -1)
-    n_filled = np.zeros(len(keys), np.int64)
+    next_variant, n_filled = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
     order, grown = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
-    skip = np.empty(len(keys), np.float64)
-    slot_offsets = np.zeros(len(text_offsets), np.int64)
+    toll = np.empty(len(keys) + 1, np.float64)
+    slot_offsets = np.empty(len(text_offsets), np.int64)
+    slot_offsets[0] = 0
     for item in range(len(text_offsets) - 1):
         n_slots = 0
         for text in range(text_offsets[item], text_offsets[item + 1]):
             start, end = token_offsets[text], token_offsets[text + 1]
             n_before = text - text_offsets[item]
-            variants = next_variant if n_before < SCAFFOLD else no_variant
-            full = n_before if n_before < SCAFFOLD else n_before / 2
-            for at in range(n_slots):
-                skip[at] = n_filled[order[at]] >= full
-            limit, path = max(end - start - n_slots, 0) + 4.0, np.empty(0, np.uint8)
-            while not len(path) and n_slots + end - start:
-                path = _cheapest_path(
-                    keys, letters, graded, variants, order[:n_slots], skip, start, end, limit
-                )
-                limit *= 3
+            is_early = n_before < SCAFFOLD
+            full = n_before if is_early else n_before / 2
+            toll[n_slots] = 0
+            for at in range(n_slots - 1, -1, -1):
+                toll[at] = toll[at + 1] + (n_filled[order[at]] >= full)
+            path = _cheapest_path(
+                keys, letters, graded, next_variant, is_early, order[:n_slots], toll, start, end
+            )
             token, at = start, 0
             for step in range(len(path)):
                 opener = token if path[step] == _INSERT else order[at]
@@ -120,6 +118,7 @@ def _align(
                 at += path[step] != _INSERT
                 if path[step] == _SKIP:
                     continue
+                next_variant[token], n_filled[token] = -1, 0
                 variant, looks = opener, 1
                 while keys[variant] != keys[token] and next_variant[variant] >= 0:
                     variant, looks = next_variant[variant], looks + 1
@@ -145,61 +144,70 @@ def _cheapest_path(
     letters: Keys,
     graded: bool,
     next_variant: Offsets,
+    all_variants: bool,
     slots: Offsets,
-    skip: Floats,
+    toll: Floats,
     start: int,
     end: int,
-    limit: float,
 ) -> NDArray[np.uint8]:
-    """The moves that lay tokens start..end over the slots, or none if that costs over `limit`.
+    """The moves that lay tokens start..end over the slots. Skipping from slot s on costs toll[s].
 
-    Only cells that cost at most the limit are visited (Ukkonen, 1985), and each keeps one byte.
+    Only cells through which a path may cost at most a limit are visited (Ukkonen, 1985), and each
+    keeps one byte. The limit rises until a path gets through.
     """
     n_rows, n_slots = end - start, len(slots)
     moves = np.empty((n_rows + 1) * (n_slots + 1), np.uint8)
-    row_origin = np.zeros(n_rows + 1, np.int64)
-    cost = np.zeros(n_slots + 1, np.float64)
-    moves[0] = _SKIP
-    for column in range(1, n_slots + 1):
-        cost[column] = cost[column - 1] + (skip[column - 1] if graded else 1.0)
-        moves[column] = _SKIP
-    low, high, used = 0, n_slots, n_slots + 1
-    for row in range(1, n_rows + 1):
-        while cost[high] > limit:
-            high -= 1
-        token = start + row - 1
-        row_origin[row] = used - low
-        diagonal = left = np.inf
-        column = low
-        while column <= n_slots and (column <= high + 1 or left <= limit):
-            above = cost[column] if column <= high else np.inf
-            best, move = np.inf, _DIAGONAL
-            if column:
-                variant, change = slots[column - 1], 1.0
-                while variant >= 0 and keys[variant] != keys[token]:
+    row_origin, cost = np.empty(n_rows + 1, np.int64), np.empty(n_slots + 1, np.float64)
+
+    def ahead(row: int, column: int) -> float:
+        """The least that the rest of a path costs, going by the lengths that are left."""
+        return max(n_rows - row - n_slots + column, toll[column] - n_rows + row, 0.0)
+
+    slack, row, low, high = 2.0, 0, 0, -1
+    while n_rows and (high < n_slots or low > high):
+        # By how far the last try got: time grows with the limit, so it should only just suffice.
+        slack *= min(max(1.1 * n_rows / row, 1.3), 4.0) if row else 1.0
+        limit = ahead(0, 0) + slack
+        for column in range(n_slots + 1):
+            cost[column] = toll[0] - toll[column] if graded else column
+        row, low, high, used = 0, 0, n_slots, 0
+        while True:
+            while low <= high and cost[high] + ahead(row, high) > limit:
+                high -= 1
+            while low <= high and cost[low] + ahead(row, low) > limit:
+                low += 1
+            if low > high or row == n_rows:
+                break
+            key, own_letters = keys[start + row], letters[start + row]
+            row += 1
+            row_origin[row] = used - low
+            diagonal, left = cost[low], cost[low] + 1
+            cost[low], moves[used] = left, _INSERT
+            # None of these is negative. Saying so spares Numba a check at each use as an index.
+            column, used = max(low, 0), max(used + 1, 0)
+            while column < n_slots and (column <= high or left + ahead(row, column) <= limit):
+                variant, change = max(slots[column], 0), 1.0
+                while True:
+                    change = min(change, 1.0 * (keys[variant] != key))
                     if graded:
-                        change = min(change, _UNLIKE - _likeness(letters[variant], letters[token]))
+                        change = min(change, _UNLIKE - _likeness(letters[variant], own_letters))
                     variant = next_variant[variant]
-                best = diagonal + (change if variant < 0 else 0.0)
-                if left + skip[column - 1] < best:
-                    best, move = left + skip[column - 1], _SKIP
-            if above + 1 < best:
-                best, move = above + 1, _INSERT
-            cost[column], moves[used] = best, move
-            diagonal, left = above, best
-            column, used = column + 1, used + 1
-        high = column - 1
-        while low <= high and cost[low] > limit:
-            low += 1
-        if low > high:
-            return np.empty(0, np.uint8)
-    if high < n_slots or cost[n_slots] > limit:
-        return np.empty(0, np.uint8)
+                    if variant < 0 or not all_variants:
+                        break
+                matched = diagonal + change
+                skipped = left + (toll[column] - toll[column + 1])
+                diagonal = cost[column + 1] if column < high else np.inf
+                left = min(skipped, min(matched, diagonal + 1))
+                cost[column + 1] = left
+                # Without a branch, which would often be mispredicted. Of equals, the first wins.
+                moves[used] = (left < matched) * (_SKIP + (left < skipped))
+                column, used = column + 1, used + 1
+            high = column
     path = np.empty(n_rows + n_slots, np.uint8)
-    row, column, step = n_rows, n_slots, len(path)
+    column, step = n_slots, len(path)
     while row or column:
         step -= 1
-        path[step] = moves[row_origin[row] + column]
+        path[step] = moves[row_origin[row] + column] if row else _SKIP
         row -= path[step] != _SKIP
         column -= path[step] != _INSERT
     return path[step:]

@@ -4,29 +4,50 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+from rapidfuzz.distance import Levenshtein
+from rapidfuzz.process import cpdist
 
-from labelstore.kernels.compiled import in_threads, kernel
-from labelstore.kernels.tokens import AS_TYPED, Folding, Tokens, Unit, tokenise
-from labelstore.records import Floats, Keys, Offsets
+from labelstore.arrays import to_arrow, to_numpy
+from labelstore.kernels.compiled import in_threads
+from labelstore.kernels.grouping import slices
+from labelstore.kernels.tokens import AS_TYPED, Folding, Unit, tokenise
+from labelstore.records import Floats, Keys, Mask, Offsets
 
 _PAIRS_AT_ONCE = 4096
+_CODE_POINTS = 0x110000
+_LIKELY_EDITS = 32  # RapidFuzz starts with a band this wide, and widens it as needed
 
 
 def edit_counts(
     texts: pa.Array, references: pa.Array, unit: Unit, folding: Folding = AS_TYPED
 ) -> tuple[Offsets, Offsets]:
     """Per pair: the edits between them, and the reference's length. Their sums give CER or WER."""
-    pairs = [
-        (texts[start : start + _PAIRS_AT_ONCE], references[start : start + _PAIRS_AT_ONCE])
-        for start in range(0, max(len(texts), 1), _PAIRS_AT_ONCE)
-    ]
-    edits, lengths = np.hstack(in_threads(partial(_count, unit, folding), pairs))
+    pairs = [(texts[part], references[part]) for part in slices(len(texts), _PAIRS_AT_ONCE)]
+    counted = in_threads(partial(_count, unit, folding), pairs)
+    edits, lengths = np.hstack([np.empty((2, 0), np.int64), *counted])
     return edits, lengths
 
 
-def edits_between(tokens: Tokens, first: Offsets, second: Offsets) -> Offsets:
-    """The edit distance of text first[k] to text second[k], for every k."""
-    return levenshtein(tokens.key, tokens.offsets, first, tokens.key, tokens.offsets, second)
+def are_equal(texts: pa.Array, references: pa.Array, folding: Folding) -> Mask:
+    """Per pair: whether no word differs under the folding."""
+    return np.equal(edit_counts(texts, references, "word", folding)[0], 0)
+
+
+def edits_between(key: Keys, offsets: Offsets, first: Offsets, second: Offsets) -> Offsets:
+    """The edit distance of text first[k] to text second[k]. Texts are runs of tokens' keys."""
+    # RapidFuzz is quickest on strings, so each distinct token becomes one character.
+    # Past a million of them, any two are taken for equal once in a million.
+    symbols = to_numpy(to_arrow(key).dictionary_encode().indices) % _CODE_POINTS
+    spelled = symbols.tobytes().decode("utf-32-le", "surrogatepass")
+    runs = map(slice, offsets[:-1].tolist(), offsets[1:].tolist())
+    texts = np.array([spelled[run] for run in runs], object)
+    return cpdist(
+        texts[first].tolist(),
+        texts[second].tolist(),
+        scorer=Levenshtein.distance,
+        score_hint=_LIKELY_EDITS,
+        dtype=np.int64,
+    )
 
 
 def share_of_longer(edits: Offsets, length: Offsets, other_length: Offsets) -> Floats:
@@ -35,48 +56,7 @@ def share_of_longer(edits: Offsets, length: Offsets, other_length: Offsets) -> F
 
 
 def _count(unit: Unit, folding: Folding, pair: tuple[pa.Array, pa.Array]) -> Offsets:
-    text, reference = (tokenise(texts, unit, folding) for texts in pair)
-    each = np.arange(len(pair[0]))
-    edits = levenshtein(text.key, text.offsets, each, reference.key, reference.offsets, each)
-    return np.stack([edits, np.diff(reference.offsets)])
-
-
-@kernel
-def levenshtein(
-    keys: Keys,
-    offsets: Offsets,
-    texts: Offsets,
-    other_keys: Keys,
-    other_offsets: Offsets,
-    other_texts: Offsets,
-) -> Offsets:
-    """Distances between pairs of token runs, by Ukkonen's (1985) furthest-reaching diagonals.
-
-    Takes about length + distance² steps a pair, which suits texts that mostly agree.
-    """
-    distances = np.empty(len(texts), np.int64)
-    reach = np.empty(0, np.int64)
-    for pair in range(len(texts)):
-        a = keys[offsets[texts[pair]] : offsets[texts[pair] + 1]]
-        b = other_keys[other_offsets[other_texts[pair]] : other_offsets[other_texts[pair] + 1]]
-        n, m = len(a), len(b)
-        if len(reach) < n + m + 3:
-            reach = np.empty(2 * (n + m + 3), np.int64)
-        # reach[n + 1 + d]: how much of `a` is matched on diagonal d, with the edits so far.
-        for diagonal in range(n + m + 3):
-            reach[diagonal] = -2
-        reach[n + 1] = edits = -1
-        while reach[m + 1] < n:
-            edits += 1
-            spare = max(n, m) - edits
-            lowest = max(-edits, -n, m - n - spare)
-            left = reach[n + lowest]
-            for diagonal in range(lowest, min(edits, m, m - n + spare) + 1):
-                here = reach[n + 1 + diagonal]
-                last = min(n, m - diagonal)
-                row = min(max(left, here + 1, reach[n + 2 + diagonal] + 1), last)
-                while row < last and a[row] == b[row + diagonal]:
-                    row += 1
-                reach[n + 1 + diagonal], left = row, here
-        distances[pair] = edits
-    return distances
+    tokens = tokenise(pa.concat_arrays([t.cast(pa.large_string()) for t in pair]), unit, folding)
+    text, reference = np.arange(2 * len(pair[0])).reshape(2, -1)
+    edits = edits_between(tokens.key, tokens.offsets, text, reference)
+    return np.stack([edits, np.diff(tokens.offsets)[reference]])

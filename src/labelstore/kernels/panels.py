@@ -32,7 +32,7 @@ class Panel:
         width = len(tokens.offsets)
         low, high = np.minimum(self.reading, self.other), np.maximum(self.reading, self.other)
         pairs, pair = np.unique(low * width + high, return_inverse=True)
-        return edits_between(tokens, pairs // width, pairs % width)[pair]
+        return edits_between(tokens.key, tokens.offsets, pairs // width, pairs % width)[pair]
 
 
 def panel_of(shard: Shard) -> Panel:

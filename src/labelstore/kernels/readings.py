@@ -18,7 +18,6 @@ from numpy.typing import NDArray
 
 from labelstore.arrays import text_scalar, to_arrow, to_numpy
 from labelstore.kernels.compiled import in_threads
-from labelstore.kernels.edits import edits_between
 from labelstore.kernels.grouping import Integers, offsets_of
 from labelstore.kernels.hashing import pair_keys
 from labelstore.kernels.tokens import Folding, Tokens, Unit, byte_lengths, tokenise
@@ -78,7 +77,8 @@ class Shard:
         best, _ = best_of(self.item, len(self.items), score, self.tie_key)
         # Readings that are equal under the folding are no tie.
         level = np.flatnonzero(score >= score[best[self.item]] - TIE)
-        differs = edits_between(self.tokens("character"), level, best[self.item[level]]) > 0
+        key = self.tokens("character").text_key()
+        differs = key[level] != key[best[self.item[level]]]
         is_tie = np.bincount(self.item[level], differs, len(best)) > 0
         return Choice(self.texts.take(to_arrow(best)), is_tie)
 

@@ -89,7 +89,7 @@ def commonest(group: Offsets, n_groups: int, key: Keys, weight: Floats, tie_key:
 def _tidied(won: Majority, tokens: Tokens, alignment: Alignment) -> Majority:
     """Without the spaces that won beside other white space, or at either end of a text."""
     item = alignment.slot_item[alignment.variant_slot[won.winners]]
-    point = tokens.points[tokens.bounds[alignment.example[won.winners]]]
+    point = tokens.source.points[tokens.bounds[alignment.example[won.winners]]]
     is_space, is_break = point == ord(" "), point == ord("\n")
     opens, closes = np.diff(item, prepend=-1) > 0, np.diff(item, append=-1) != 0
     is_white = is_space | is_break

@@ -1,10 +1,19 @@
 """Consensus on transcriptions. Each module of `methods` is one method, named after it."""
 
 import pkgutil
+from collections.abc import Iterable
 from importlib import import_module
+from types import ModuleType
+
+import numpy as np
+import pyarrow as pa
 
 from labelstore.aggregators.texts import methods
-from labelstore.records import Codes, Consensus, MethodOptions, Votes
+from labelstore.aggregators.texts.consensus import rated
+from labelstore.kernels.edits import are_equal
+from labelstore.kernels.readings import shards_of, spread, texts_of
+from labelstore.kernels.tokens import Folding
+from labelstore.records import Codes, Consensus, MethodOptions, Offsets, Votes
 
 
 def names() -> list[str]:
@@ -13,6 +22,30 @@ def names() -> list[str]:
 
 def aggregate(method: str, votes: Votes, known: Codes, options: MethodOptions) -> Consensus:
     """Each item's text, and in `tables` the confidence and alternatives of each of its words."""
-    module = import_module(f"{methods.__name__}.{method.replace('-', '_')}")
-    found: Consensus = module.aggregate(votes, known, options)
-    return found
+    module = _module(method)
+    if not hasattr(module, "choose"):
+        found: Consensus = module.aggregate(votes, known, options)
+        return found
+    shards = shards_of(votes, options)
+    return rated(votes, known, options, shards, spread(options, module.choose, shards))
+
+
+def count_right(
+    method: str, votes: Votes, gold: Codes, options: MethodOptions, folds: list[Offsets]
+) -> int:
+    """How many items of the folds get their gold text, under the folding, when it is hidden."""
+    module = _module(method)
+    found: Iterable[tuple[Codes, pa.Array]]
+    if hasattr(module, "choose"):
+        shards = shards_of(votes.select(np.isin(votes.item, np.concatenate(folds))), options)
+        found = ((shard.items, module.choose(shard).texts) for shard in shards)
+    else:
+        found = module.held_out(votes, gold, options, folds)
+    return sum(
+        int(are_equal(texts, texts_of(gold[items], votes.labels.texts), Folding.of(options)).sum())
+        for items, texts in found
+    )
+
+
+def _module(method: str) -> ModuleType:
+    return import_module(f"{methods.__name__}.{method.replace('-', '_')}")

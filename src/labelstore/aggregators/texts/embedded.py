@@ -3,18 +3,19 @@
 Only the products of embeddings within an item are kept, so memory does not grow with their size.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
 from labelstore.aggregators.texts.consensus import rated
 from labelstore.arrays import to_arrow
 from labelstore.errors import InputError
 from labelstore.kernels.grouping import totals
 from labelstore.kernels.panels import PANEL_SIZE, Panel, panel_of
-from labelstore.kernels.readings import Shard, shards_of
-from labelstore.records import NONE, Codes, Consensus, Floats, MethodOptions, Votes
+from labelstore.kernels.readings import Choice, Shard, shards_of
+from labelstore.records import NONE, Codes, Consensus, Floats, MethodOptions, Offsets, Votes
 
 _MOST_ROUNDS = 100
 _LEAST_DISTANCE = 1e-5
@@ -32,6 +33,10 @@ class Embedded:
     to_known: Floats
     """Per reading: the squared distance to its item's known answer, or NaN."""
 
+    def hiding(self, items: Offsets) -> "Embedded":
+        is_hidden = np.isin(self.shard.items, items)[self.shard.item]
+        return replace(self, to_known=np.where(is_hidden, np.nan, self.to_known))
+
     def to_mean(self, vote_weight: Floats) -> tuple[Floats, Floats]:
         """Per reading: its squared distance to its item's weighted mean, and their cosine."""
         shard, panel = self.shard, self.panel
@@ -43,19 +48,37 @@ class Embedded:
         return self.square - 2 * product + mean_square, cosine
 
 
-def nearest_to_mean(
-    votes: Votes, known: Codes, options: MethodOptions, local: Callable[[Embedded], Floats]
-) -> Consensus:
-    """Alternate between the means and the annotators' reliabilities.
+@dataclass(frozen=True)
+class NearestToMean:
+    local: Callable[[Embedded], Floats]
+    """Gives each reading a weight of its own."""
 
-    `local` gives each reading a weight of its own. Anonymous votes share one reliability.
-    """
+    def aggregate(self, votes: Votes, known: Codes, options: MethodOptions) -> Consensus:
+        shards = shards_of(votes, options)
+        parts = [_embed(shard, votes, known, options) for shard in shards]
+        choices, reliability = _fit(parts, list(map(self.local, parts)), votes.n_annotators)
+        return replace(rated(votes, known, options, shards, choices), weight=reliability)
+
+    def held_out(
+        self, votes: Votes, gold: Codes, options: MethodOptions, folds: list[Offsets]
+    ) -> Iterator[tuple[Codes, pa.Array]]:
+        parts = [_embed(shard, votes, gold, options) for shard in shards_of(votes, options)]
+        local = list(map(self.local, parts))
+        for fold in folds:
+            choices, _ = _fit([part.hiding(fold) for part in parts], local, votes.n_annotators)
+            for part, choice in zip(parts, choices, strict=True):
+                is_hidden = np.isin(part.shard.items, fold)
+                yield part.shard.items[is_hidden], choice.texts.filter(to_arrow(is_hidden))
+
+
+def _fit(
+    parts: list[Embedded], local: list[Floats], n_annotators: int
+) -> tuple[list[Choice], Floats]:
+    """Alternate between the means and the annotators' reliabilities; anonymous votes share one."""
     from scipy.special import chdtri
 
-    shards = shards_of(votes, options)
-    parts = [_embed(shard.commonest(PANEL_SIZE), votes, known, options) for shard in shards]
-    own = [local(part)[part.shard.reading] for part in parts]
-    size = votes.n_annotators + 1
+    own = [weight[part.shard.reading] for part, weight in zip(parts, local, strict=True)]
+    size = n_annotators + 1
     annotators = [part.shard.annotator % size for part in parts]
     # A lone vote is its own mean, which says nothing of its annotator.
     telling = [
@@ -81,12 +104,13 @@ def nearest_to_mean(
         part.shard.pick(part.to_mean(reliability[annotator] * weight)[1])
         for part, annotator, weight in zip(parts, annotators, own, strict=True)
     ]
-    return rated(votes, known, options, shards, choices, reliability[:-1])
+    return choices, reliability[:-1]
 
 
 def _embed(shard: Shard, votes: Votes, known: Codes, options: MethodOptions) -> Embedded:
     if options.embed is None:
         raise InputError("This method needs a sentence encoder. Choose another, such as 'auto'.")
+    shard = shard.commonest(PANEL_SIZE)
     vectors = options.embed(shard.texts).astype(float)
     panel = panel_of(shard)
     blocks = np.split(vectors, shard.offsets[1:-1])

@@ -26,7 +26,10 @@ _PAIRS_DOUBT = 20
 
 @dataclass(frozen=True)
 class Record:
-    """Per reading of one lattice: its expected number of wrong words, and out of how many."""
+    """Per reading of one lattice: its expected number of wrong words, and out of how many.
+
+    It never uses the item's known answer, which would then be copied into the label.
+    """
 
     errors: Floats
     words: Floats
@@ -59,8 +62,8 @@ class Skill:
         return totals(reading, len(record.errors), (self.crowd_rate / rate) ** power)
 
 
-def learn(lattices: list[Lattice], n_annotators: int) -> tuple[Skill, list[Record]]:
-    """Alternate between judging votes and rating annotators. Records never use known answers."""
+def learn(lattices: list[Lattice], n_annotators: int) -> tuple[Skill, list[Floats]]:
+    """Alternate between judging votes and rating annotators. Also gives the readings' weights."""
     skill = Skill(np.full(n_annotators + 1, _USUAL_RATE), _coincidence(lattices))
     records = [Record(*np.zeros((2, len(lattice.shard.item)))) for lattice in lattices]
     annotator = np.concatenate([lattice.shard.annotator for lattice in lattices])
@@ -74,7 +77,7 @@ def learn(lattices: list[Lattice], n_annotators: int) -> tuple[Skill, list[Recor
         rate /= totals(annotator, n_annotators + 1, words) + _ANNOTATOR_DOUBT
         rate[-1] = crowd_rate
         skill = Skill(rate, skill.coincidence)
-    return skill, records
+    return skill, list(map(skill.weights, lattices, records))
 
 
 def _judge(skill: Skill, state: tuple[Lattice, Record]) -> tuple[Record, Floats]:

@@ -1,5 +1,6 @@
 """What the task's other items say about a word: a small language model of the votes themselves."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,7 +36,7 @@ class Counts:
         return cls(distinct, np.stack([np.bincount(key, v, len(distinct)) for v in values]))
 
     @classmethod
-    def merged(cls, parts: list["Counts"]) -> "Counts":
+    def merged(cls, parts: Sequence["Counts"]) -> "Counts":
         return cls.of(np.hstack([p.keys for p in parts]), np.hstack([p.sums for p in parts]))
 
     def __getitem__(self, keys: Keys) -> Floats:
@@ -62,8 +63,9 @@ class _Entries:
 class Usage:
     """One lattice's words, misreadings and word pairs, judged by the votes' weights alone."""
 
-    def __init__(self, lattice: Lattice, support: Floats) -> None:
+    def __init__(self, lattice: Lattice, weight: Floats) -> None:
         self._lattice = lattice
+        self._support = support = lattice.support(weight)
         word, slot = lattice.word, lattice.slot
         self._item = item = lattice.slot_item[slot]
         likely = lattice.taught(lattice.shares(support**3))
@@ -92,7 +94,6 @@ class Usage:
         self._phrases = _Entries(
             np.hstack(pairs), item[np.hstack([filled, last])], np.ones((1, len(filled) + len(last)))
         )
-        self._support = support
 
     def counts(self) -> list[Counts]:
         kinds = self._words, self._misreadings, self._phrases

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelstore.arrays import table, to_arrow
-from labelstore.kernels.edits import edit_counts, edits_between, levenshtein, share_of_longer
+from labelstore.kernels.edits import are_equal, edits_between, share_of_longer
 from labelstore.kernels.grouping import ratio, totals
 from labelstore.kernels.panels import Panel, panel_of
 from labelstore.kernels.readings import Shard, by_item, shards_of, spread
@@ -26,13 +26,11 @@ _CHANCE_STEPS = 1e8  # spent on comparing texts of different items; a pair takes
 
 def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) -> Measures:
     """Statistics of people's `votes`; `everyone` adds the machines'."""
-    agreement, entropy = agreement_and_entropy(votes, options)
-    agreement_all = agreement
-    if len(everyone) > len(votes):
-        agreement_all, _ = agreement_and_entropy(everyone, options)
-
     shards = shards_of(votes, options)
-    distance, *errors = np.hstack([np.empty((5, 0)), *spread(options, _against_others, shards)])
+    parts = spread(options, _compare, shards)
+    agreement, entropy = (by_item(votes, shards, (p[n] for p in parts), np.nan) for n in (0, 1))
+    agreement_all = agreement_of(everyone, options) if len(everyone) > len(votes) else agreement
+    distance, *errors = np.hstack([np.empty((5, 0)), *(part[2] for part in parts)])
     character_edits, characters, word_edits, words = errors
     size = np.diff(votes.offsets)
     paired, n_others = size > 1, size[votes.item] - 1
@@ -76,12 +74,10 @@ def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) 
     )
 
 
-def agreement_and_entropy(votes: Votes, options: MethodOptions) -> tuple[Floats, Floats]:
-    """Per item, from its character ROVER."""
+def agreement_of(votes: Votes, options: MethodOptions) -> Floats:
+    """Per item: 1 minus the votes' mean distance to their character ROVER."""
     shards = shards_of(votes, options)
-    parts = spread(options, _against_rover, shards)
-    agreement, entropy = (by_item(votes, shards, (p[n] for p in parts), np.nan) for n in (0, 1))
-    return agreement, entropy
+    return by_item(votes, shards, spread(options, _agreement, shards), np.nan)
 
 
 def agreement_split(votes: Votes, options: MethodOptions) -> NDArray[np.int8]:
@@ -99,22 +95,29 @@ def _joined(parts: Iterable[NDArray[Any]], dtype: type) -> NDArray[Any]:
     return np.concatenate([np.empty(0, dtype), *parts], dtype=dtype)
 
 
-def _against_rover(shard: Shard) -> tuple[Floats, Floats]:
+def _compare(shard: Shard) -> tuple[Floats, Floats, Floats]:
+    characters = shard.tokens("character")
+    return *_against_rover(shard, characters), _against_others(shard, characters)
+
+
+def _agreement(shard: Shard) -> Floats:
+    return _against_rover(shard, shard.tokens("character"))[0]
+
+
+def _against_rover(shard: Shard, tokens: Tokens) -> tuple[Floats, Floats]:
     """Per item: the agreement, and the entropy."""
-    tokens = shard.tokens("character")
     alignment, majority = rover(shard, tokens)
-    consensus = tokens.key[alignment.example[majority.winners]]
-    each = np.arange(len(shard.item))
-    edits = levenshtein(tokens.key, tokens.offsets, each, consensus, majority.offsets, shard.item)
+    key = np.append(tokens.key, tokens.key[alignment.example[majority.winners]])
+    offsets = np.append(tokens.offsets[:-1], len(tokens) + majority.offsets)
+    edits = edits_between(key, offsets, np.arange(len(shard.item)), len(shard.item) + shard.item)
     lengths = np.diff(tokens.offsets), np.diff(majority.offsets)[shard.item]
     distance = shard.per_item(shard.count * share_of_longer(edits, *lengths))
     return 1 - ratio(distance, shard.size * (shard.size > 1)), majority.entropy
 
 
-def _against_others(shard: Shard) -> Floats:
+def _against_others(shard: Shard, characters: Tokens) -> Floats:
     """Five rows, per vote: its summed distance to the others; the terms of its CER and its WER."""
-    panel = panel_of(shard)
-    characters, words = shard.tokens("character"), shard.tokens("word")
+    panel, words = panel_of(shard), shard.tokens("word")
     edits = panel.edits(characters)
     rows = [
         panel.total(_distances(panel, characters, edits)),
@@ -177,7 +180,8 @@ def _chance_distance(votes: Votes, folding: Folding) -> Floats:
         first, second = position.reshape(2, -1)
     tokens = tokenise(votes.labels.texts.take(to_arrow(labels)), "character", folding)
     length = np.diff(tokens.offsets)
-    distance = share_of_longer(edits_between(tokens, first, second), length[first], length[second])
+    edits = edits_between(tokens.key, tokens.offsets, first, second)
+    distance = share_of_longer(edits, length[first], length[second])
     if not exact:
         return np.full_like(to_pool, distance.mean())
     to_pool[labels] = np.bincount(first, distance * count[second]) / len(pool)
@@ -192,5 +196,5 @@ def _matches(votes: Votes, gold: Codes, folding: Folding) -> Floats:
         for codes in (votes.label, gold[votes.item])
     )
     matches = np.zeros(len(votes))
-    matches[scored] = edit_counts(given, right, "word", folding)[0] == 0
+    matches[scored] = are_equal(given, right, folding)
     return matches

@@ -1,4 +1,5 @@
-"""One module for each method, with `aggregate(votes, known, options) -> Consensus`.
+"""One module for each method.
 
-A method picks texts and hands them to `consensus.rated`, which adds their confidence.
+A method that looks at each item alone has `choose(shard) -> Choice`. One that learns from the
+whole task has `aggregate` and `held_out`, as `consensus.merged` and `merged_held_out` are.
 """

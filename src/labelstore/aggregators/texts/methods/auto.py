@@ -1,8 +1,5 @@
 """The default: word by word, weighing who typed a word and how it fares on other items."""
 
-from labelstore.aggregators.texts.consensus import merged
-from labelstore.records import Codes, Consensus, MethodOptions, Votes
+from labelstore.aggregators.texts.consensus import merged, merged_held_out
 
-
-def aggregate(votes: Votes, known: Codes, options: MethodOptions) -> Consensus:
-    return merged(votes, known, options)
+aggregate, held_out = merged, merged_held_out

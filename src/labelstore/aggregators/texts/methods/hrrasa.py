@@ -4,14 +4,10 @@ from collections import Counter
 
 import numpy as np
 
-from labelstore.aggregators.texts.embedded import Embedded, nearest_to_mean
-from labelstore.records import Codes, Consensus, Floats, MethodOptions, Votes
+from labelstore.aggregators.texts.embedded import Embedded, NearestToMean
+from labelstore.records import Floats
 
 _LONGEST_GRAM = 4
-
-
-def aggregate(votes: Votes, known: Codes, options: MethodOptions) -> Consensus:
-    return nearest_to_mean(votes, known, options, _local_reliability)
 
 
 def _local_reliability(part: Embedded) -> Floats:
@@ -39,3 +35,7 @@ def _gleu(part: Embedded) -> Floats:
     return np.array(
         [(grams[a] & grams[b]).total() / max(grams[a].total(), grams[b].total()) for a, b in pairs]
     )
+
+
+_method = NearestToMean(_local_reliability)
+aggregate, held_out = _method.aggregate, _method.held_out

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from labelstore.aggregators.texts.embedded import nearest_to_mean
-from labelstore.records import Codes, Consensus, MethodOptions, Votes
+from labelstore.aggregators.texts.embedded import NearestToMean
 
-
-def aggregate(votes: Votes, known: Codes, options: MethodOptions) -> Consensus:
-    return nearest_to_mean(votes, known, options, lambda part: np.ones(len(part.square)))
+_method = NearestToMean(lambda part: np.ones(len(part.square)))
+aggregate, held_out = _method.aggregate, _method.held_out

@@ -10,7 +10,7 @@ from labelstore.aggregators.texts.consensus import rated_labels
 from labelstore.arrays import to_strings
 from labelstore.kernels.coding import Coded
 from labelstore.kernels.readings import texts_of
-from labelstore.kinds.measures.texts import agreement_and_entropy
+from labelstore.kinds.measures.texts import agreement_of
 from labelstore.records import NONE, Codes, Floats
 from labelstore.steps.learning.records import ENSEMBLE, Assessed, Material, Predicted
 from labelstore.steps.learning.texts.assisting import assisted_labels
@@ -23,9 +23,7 @@ if TYPE_CHECKING:
 LOW_AGREEMENT = 0.9
 """The mildest of the thresholds in Tarride et al. (2023)."""
 _MISFIT = 3.5  # standard deviations
-_AGAINST = np.log(
-    3
-)  # a reading counts against a label if wrong labels look so this much more often
+_AGAINST = np.log(3)  # the odds from which a reading counts against a label
 _REASONS = "length", "unreadable", "disagreement"
 _UNCHECKED = (
     "no model has scored it",
@@ -83,7 +81,7 @@ def _from_votes(material: Material) -> tuple[Floats, Floats]:
     if len(everyone) == len(material.votes):
         return material.confidence, material.agreement
     confidence = rated_labels(everyone, material.known, options, material.consensus).confidence
-    return confidence, agreement_and_entropy(everyone, options)[0]
+    return confidence, agreement_of(everyone, options)
 
 
 def _why_unchecked(material: Material, model: Predicted | None) -> Codes:

@@ -15,7 +15,15 @@ from labelstore.aggregators.classes.crowd import Crowd
 from labelstore.aggregators.classes.methods import dawid_skene
 from labelstore.aggregators.held_out import gold_scores
 from labelstore.records import NONE, MethodOptions
-from tests.support.crowds import anonymous, nothing_known, read_crowd, simulate, spelled
+from tests.support.crowds import (
+    anonymous,
+    frame_of,
+    nothing_known,
+    read_crowd,
+    simulate,
+    spelled,
+    votes_from,
+)
 from tests.support.data import real_data
 
 MODELS = ["auto", "bwa", "dawid-skene", "ebcc"]
@@ -81,6 +89,7 @@ def test_known_answers_expose_a_majority_that_colludes(method):
     "shape",
     [
         {"classes": 2, "per_item": 3, "skew": 4},
+        {"classes": 2, "annotators": 50, "per_item": 5, "skew": 4},
         {"classes": 30, "annotators": 100},
         {"annotators": 4000, "per_item": 3},
         {"per_item": 1},
@@ -94,6 +103,15 @@ def test_auto_is_never_far_behind_majority_vote(shape, named):
     votes, truth = simulate(**{"items": 3000} | shape)
     votes = votes if named else anonymous(votes)
     assert accuracy("auto", votes, truth) >= accuracy("majority", votes, truth) - 0.015
+
+
+@pytest.mark.parametrize("method", ["auto", "bwa", "dawid-skene"])
+def test_an_item_that_everybody_answered_leaves_the_others_as_right(method):
+    votes, truth = simulate(items=1000, annotators=100, classes=10)
+    tutorial, _ = simulate(items=1, annotators=100_000, classes=10, per_item=100_000, seed=1)
+    both = pd.concat([frame_of(votes), frame_of(tutorial).assign(item="tutorial")])
+    beside = consensus(method, votes_from(both)).label[:1000]
+    assert (beside == truth).mean() > accuracy(method, votes, truth) - 0.01
 
 
 def test_a_split_vote_is_less_certain_than_a_unanimous_one():

@@ -135,7 +135,8 @@ def test_agreement_and_alpha_equal_their_definitions():
 def test_alpha_from_a_sampled_pool_is_close(monkeypatch):
     votes = set_votes_from(simulated(300, error=[0.1] * 3)[0], CLASSES)
     exact = measured(votes).tables["task_stats"]["alpha"][0].as_py()
-    monkeypatch.setattr(set_measures, "_MAX_POOL", 25)
+    monkeypatch.setattr(set_measures, "_POOL", 24)
+    monkeypatch.setattr(set_measures, "_PARTS", 4)
     sampled = measured(votes).tables["task_stats"]["alpha"][0].as_py()
     assert sampled != exact and sampled == pytest.approx(exact, abs=0.02)
 

@@ -14,6 +14,7 @@ from labelstore.kernels.tally import Tally, tally
 from labelstore.records import NONE, Codes, Floats, Labels, Mask, Votes
 
 _DOUBT = 5  # votes of an average annotator that everyone's record starts with
+_MOST_SAY = 10  # times that of an item with the usual number of votes
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,22 @@ class Crowd:
         return teaches
 
     @cached_property
+    def say(self) -> Floats:
+        """Per item: its weight in the picture of the whole crowd, which no one item may paint.
+
+        An item that everybody answered, such as a tutorial's, can hold most of a task's votes.
+        """
+        size = np.diff(self.votes.offsets)
+        usual = np.median(size[self.teaches]) if self.teaches.any() else 1
+        say: Floats = np.minimum(_MOST_SAY * usual / size, 1)
+        return say
+
+    @cached_property
+    def lone(self) -> Floats:
+        """Per class: its votes on items that do not teach."""
+        return totals(self.votes.label[~self.teaches[self.votes.item]], self.n_classes)
+
+    @cached_property
     def answers(self) -> Answers:
         who, said, of_vote = distinct_pairs(self.votes.annotator, self.votes.label, self.n_classes)
         count = totals(of_vote, len(said), self.teaches[self.votes.item])
@@ -109,12 +126,14 @@ class Crowd:
         """Per class: its number of items by their shares, plus one."""
         return totals(self.cells.label, self.n_classes, self.start) + 1
 
-    def shares(self, weight: Floats) -> Floats:
-        """Per cell: its share of the item's votes, given each annotator's weight."""
+    def shares(self, weight: Floats, lean: Floats | None = None) -> Floats:
+        """Per cell: its share of the item's votes, given each annotator's and class's weight."""
         cells = self.cells
         shares = totals(
             cells.cell, len(cells.item), weight.astype(np.float32)[self.votes.annotator]
         )
+        if lean is not None:
+            shares *= lean[cells.label]
         shares /= self.per_item(shares)[cells.item]
         return shares.astype(np.float32)
 

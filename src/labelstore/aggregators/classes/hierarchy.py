@@ -10,14 +10,14 @@ from labelstore.aggregators.beliefs import Beliefs
 from labelstore.aggregators.classes.crowd import Crowd
 from labelstore.aggregators.classes.matrices import Counts, Matrices, Posterior
 from labelstore.kernels.confusion import shrink
-from labelstore.kernels.grouping import offsets_of, totals
+from labelstore.kernels.grouping import offsets_of
 from labelstore.records import Floats
 
 
 def plain(crowd: Crowd, smoothing: float, rounds: int | None = None) -> Beliefs:
     """Dawid-Skene, with `smoothing` imagined votes for each cell of an annotator's matrix."""
     matrices = Matrices(crowd)
-    counts = matrices.count(matrices.shares)
+    counts = matrices.count(matrices.shares, weight=crowd.say)
     anchor = _crowd_matrix(crowd, _pooled(matrices, counts))
 
     def model(counts: Counts) -> Posterior:
@@ -38,7 +38,7 @@ def clear_and_murky(crowd: Crowd, smoothing: float, rounds: int) -> Beliefs:
         share = matrices.shares(items)
         return np.hstack([share * share, share * (1 - share) + 1e-100])
 
-    counts = matrices.count(start)
+    counts = matrices.count(start, weight=crowd.say)
     anchor = _crowd_matrix(crowd, _pooled(matrices, counts))
 
     def model(counts: Counts) -> Posterior:
@@ -63,10 +63,9 @@ def _crowd_matrix(crowd: Crowd, pooled: Floats) -> Floats:
 
     Lone votes pass for right here, so that where nothing checks them they are not overruled.
     """
-    lone = totals(crowd.cells.label, crowd.n_classes, ~crowd.teaches[crowd.cells.item])
     steps = np.abs(np.subtract.outer(*[np.arange(crowd.n_classes)] * 2))
     stray = 1 / (1 + steps**2) if crowd.votes.labels.ordered else np.ones(steps.shape)
-    counts = pooled.sum(axis=1) + np.diag(lone + 1) + stray / stray.sum(axis=0)
+    counts = pooled.sum(axis=1) + np.diag(crowd.lone + 1) + stray / stray.sum(axis=0)
     matrix: Floats = (counts / counts.sum(axis=0))[:, None, :]
     return matrix
 

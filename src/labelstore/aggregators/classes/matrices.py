@@ -93,8 +93,10 @@ class Matrices:
         block[cells.item[held] - items.start, 0, cells.label[held]] = self.crowd.start[held]
         return block
 
-    def count(self, posterior: Posterior, into: Counts | None = None) -> Counts:
-        """An item with a known answer counts as that class."""
+    def count(
+        self, posterior: Posterior, into: Counts | None = None, weight: Floats | None = None
+    ) -> Counts:
+        """An item with a known answer counts as that class. `weight` scales each item's votes."""
         crowd, shape = self.crowd, (self.n_subtypes, self.crowd.n_classes)
         offsets, answers = crowd.votes.offsets, crowd.answers
 
@@ -108,6 +110,8 @@ class Matrices:
                 block = _pin(posterior(items), crowd.known[items])
                 counts.items[:] += np.einsum("imk->mk", block)
                 block[~crowd.teaches[items]] = 0
+                if weight is not None:
+                    block *= weight[items, None, None]
                 add_rows(offsets[items.start :], answers.of_vote, _flat(block), _flat(counts.votes))
             return counts
 

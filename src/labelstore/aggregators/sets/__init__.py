@@ -128,11 +128,13 @@ def _known_answers(votes: Votes, ticks: Ticks, members: Members, known: Codes) -
     items = np.flatnonzero(known != NONE)
     position, label = members.expand(known[items])
     true_cells = items[position] * votes.n_classes + label
-    cells = ticks.item.astype(np.int64) * votes.n_classes + ticks.label
-    was_missed = totals(items[position], votes.n_items, ~np.isin(true_cells, cells)) > 0
-    answers = np.concatenate([np.isin(cells, true_cells), was_missed])
-    is_known = np.concatenate([known[ticks.item], known]) != NONE
-    return np.where(is_known, answers, NONE).astype(np.int32)
+    checked = np.flatnonzero(known[ticks.item] != NONE)
+    cells = ticks.item[checked].astype(np.int64) * votes.n_classes + ticks.label[checked]
+    answers = np.full(len(ticks.item) + votes.n_items, NONE, np.int32)
+    answers[checked] = np.isin(cells, true_cells)
+    n_missed = totals(position, len(items), ~np.isin(true_cells, cells))
+    answers[len(ticks.item) + items] = n_missed > 0
+    return answers
 
 
 def _coded(votes: Votes, members: Members, item: Codes, label: Codes) -> tuple[Codes, pa.Array]:

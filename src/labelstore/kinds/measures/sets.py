@@ -15,7 +15,8 @@ from labelstore.kinds.measures.pairs import pair_stats
 from labelstore.kinds.measures.summary import task_stats
 from labelstore.records import NONE, Codes, Floats, Measures, MethodOptions, Votes
 
-_MAX_POOL = 2000  # distinct sets that chance agreement is measured against; beyond it, a sample
+_POOL = 2000  # distinct sets that chance agreement is measured against; beyond it, a sample
+_PARTS = 20
 
 
 def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) -> Measures:
@@ -91,12 +92,18 @@ def _chance(label: Codes, pooled: NDArray[Any], members: Members) -> Floats:
     count = totals(label, len(members.offsets) - 1, pooled)
     sets = np.flatnonzero(count).astype(np.int32)
     pool, weight = sets, count[sets]
-    if len(sets) > _MAX_POOL:
-        spaced = (np.arange(_MAX_POOL) + 0.5) * weight.sum() / _MAX_POOL
-        pool, weight = sets[np.cumsum(weight).searchsorted(spaced)], np.ones(_MAX_POOL)
-    start, stop = np.zeros(len(sets), np.int64), np.full(len(sets), len(pool))
+    start, stop = np.zeros(len(sets), np.int64), np.full(len(sets), len(sets))
+    if len(sets) > _POOL:
+        # Each part is an even sample. A rare set meets one, and its error is lost among the others.
+        spaced = (np.arange(_POOL).reshape(-1, _PARTS).T.ravel() + 0.5) * weight.sum() / _POOL
+        pool, weight = sets[np.cumsum(weight).searchsorted(spaced)], np.ones(_POOL)
+        is_rare, part = count[sets] < _PARTS, _POOL // _PARTS
+        start = np.arange(len(sets)) % _PARTS * part * is_rare
+        stop = start + np.where(is_rare, part, _POOL)
+    reached = np.cumulative_sum(weight, include_initial=True)
     chance = np.zeros(len(count))
-    chance[sets] = members.similarity(sets, start, stop, pool, weight / max(weight.sum(), 1))
+    chance[sets] = members.similarity(sets, start, stop, pool, weight)
+    chance[sets] /= reached[stop] - reached[start]
     return chance[label]
 
 

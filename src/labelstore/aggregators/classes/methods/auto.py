@@ -50,10 +50,7 @@ def model(crowd: Crowd, recipe: Recipe) -> Beliefs:
 
 
 def mix(crowd: Crowd, modelled: Beliefs, recipe: Recipe) -> Beliefs:
-    weight = np.maximum(modelled.weight, _LEAST_INFORMED) ** 2
-    voted = Beliefs(
-        crowd.cells.item, crowd.cells.label, crowd.shares(weight), modelled.prior, weight
-    )
+    voted = _weighted_vote(crowd, modelled)
     n_classes = 1 / (voted.prior**2).sum()  # rare ones count for little
     usual_share = max(_mean_top(crowd, voted), _LEAST_SHARE)
     error = 1 - _mean_top(crowd, modelled)
@@ -80,6 +77,13 @@ def mix(crowd: Crowd, modelled: Beliefs, recipe: Recipe) -> Beliefs:
         return _recalibrated(mixture, power, doubt)
 
     return Beliefs.in_blocks(mixed, slices(crowd.n_items, _ITEMS_AT_ONCE))
+
+
+def _weighted_vote(crowd: Crowd, modelled: Beliefs) -> Beliefs:
+    weight, prior = np.maximum(modelled.weight, _LEAST_INFORMED) ** 2, modelled.prior
+    # Where one class holds most items, most narrow wins of a rare class are slips.
+    lean = prior ** max(prior.max() - 0.5, 0)
+    return Beliefs(crowd.cells.item, crowd.cells.label, crowd.shares(weight, lean), prior, weight)
 
 
 def _mean_top(crowd: Crowd, beliefs: Beliefs) -> float:

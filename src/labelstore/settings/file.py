@@ -17,6 +17,7 @@ from labelstore.settings import Settings, TaskSettings
 from labelstore.settings.nights import JobSettings
 
 _HEADING = "labelstore's settings. A setting behind # shows its default, or an example."
+_TASKS_COMMENTED = 5  # every command reads the file, and a task's comments are 80 lines
 
 
 def read(path: Path) -> Settings:
@@ -35,9 +36,10 @@ def save(path: Path, task: str | None = None, **values: Any) -> None:
 
     before = _text(path)
     text = before or "\n".join([f"# {_HEADING}", *_commented(Settings.model_fields), ""])
-    if task is not None and task not in tomllib.loads(text).get("tasks", {}):
+    if task is not None and task not in (tasks := tomllib.loads(text).get("tasks", {})):
         header = f"[tasks.{tomlkit.key(task).as_string()}]"
-        text = "\n".join([text, header, *_commented(TaskSettings.model_fields), ""])
+        comments = _commented(TaskSettings.model_fields) if len(tasks) < _TASKS_COMMENTED else []
+        text = "\n".join([text, header, *comments, ""])
     if values:
         document: Any = tomlkit.parse(text)
         (document if task is None else document["tasks"][task]).update(values)

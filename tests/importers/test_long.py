@@ -54,6 +54,8 @@ def test_a_file_can_name_its_annotator_and_the_task_remembers_it(tmp_path):
     [
         (['["p", "q"]', "[]", "", "p"], {}),
         (["['p', 'q']", "[]", "", "p"], {}),
+        (["['p' 'q']", "[]", "", "p"], {}),
+        (["[\"p\", '\\x71']", "[]", "", "p"], {}),
         (["p;q", "[]", "", "p"], {"delimiter": ";"}),
     ],
 )
@@ -70,9 +72,10 @@ def test_several_labels_never_become_one_class(tmp_path):
         votes(write(tmp_path, records, "votes.jsonl"), kind="class")
 
 
-def test_a_label_in_brackets_is_no_set(tmp_path):
-    reading, rows = read(write(tmp_path, "item,label\na,[red]\n"))
-    assert (reading.kind, rows[0]["label"]) == (None, "[red]")
+@pytest.mark.parametrize("label", ["[red]", "[0-10]", "[007]", "['\\ud83d']", '["\\ud83d"]'])
+def test_a_label_in_brackets_is_no_set(tmp_path, label):
+    reading, rows = read(write(tmp_path, f"item,label\na,{label}\n"))
+    assert (reading.kind, rows[0]["label"]) == (None, label)
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,16 @@ def unanswered(votes: pa.Table, items: pa.Table, has_no_votes: cells.Mask) -> pa
     return pa.concat_tables([votes, alone], promote_options="default")
 
 
+def concatenated(batches: list[pa.Table]) -> pa.Table:
+    """A reading's batches as one table, in which a column is sets if it is in any batch."""
+    for name in ("label", "gold"):
+        having = [at for at, batch in enumerate(batches) if name in batch.column_names]
+        plain = [at for at in having if not cells.is_list(batches[at][name])]
+        for at in plain if plain != having else ():
+            batches[at] = _with_sets(batches[at], name)
+    return pa.concat_tables(batches, promote_options="permissive")
+
+
 def _checked(
     table: Table, mapping: dict[str, str], kind: str | None, batches: Iterable[pa.Table]
 ) -> Iterator[pa.Table]:
@@ -126,11 +136,16 @@ def _sets(batch: pa.Table, name: str, delimiter: str | None) -> pa.Table:
     labels = arrays.whole(batch[name])
     if cells.is_list(labels) or not (delimiter or cells.holds_byte(labels, b"[")):
         return batch
+    return _with_sets(batch, name, delimiter)
+
+
+def _with_sets(batch: pa.Table, name: str, delimiter: str | None = None) -> pa.Table:
+    """A column of strings as lists, with `tick` to mark the labels that stood alone."""
+    sets = cells.as_sets(arrays.whole(batch[name]), delimiter)
     if name == "label" and not delimiter:
-        coded = labels.dictionary_encode()
-        is_plain = [cells.array_in(cell) is None for cell in coded.dictionary.to_pylist()]
-        batch = _put(batch, "tick", arrays.to_arrow(np.array(is_plain, bool)).take(coded.indices))
-    return _put(batch, name, cells.as_sets(labels, delimiter))
+        is_tick = ~arrays.to_numpy(pc.not_equal(cells.joined(sets, ""), batch[name]))
+        batch = _put(batch, "tick", arrays.to_arrow(is_tick)) if is_tick.any() else batch
+    return _put(batch, name, sets)
 
 
 def _single(table: Table, batch: pa.Table, name: str) -> pa.Table:

@@ -2,10 +2,14 @@
 
 import ast
 import json
+import re
 from collections.abc import Sequence
+from itertools import chain
+from types import NoneType
 from typing import Any
 
 import numpy as np
+import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -14,6 +18,9 @@ from labelstore.arrays import to_arrow, to_numpy, to_strings, whole
 
 Mask = NDArray[np.bool_]
 IMAGE_REFERENCE = r"(?i)^[^\n]*\.(jpe?g|png|gif|bmp|tiff?|webp)(\?\S*)?\s*$"
+_MEMBER = re.compile(r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|0|[1-9][0-9]*""")
+_PRINTED_ARRAY = re.compile(rf"\[\s*(?:(?:{_MEMBER.pattern})(?:\s*,\s*|\s+|(?=\])))+\]")
+"""As Python prints a list, or NumPy an array: that has no commas."""
 
 
 def strings(texts: Sequence[str | None]) -> pa.Array:
@@ -24,11 +31,16 @@ def repeated(text: str | None, length: int) -> pa.Array:
     return pa.repeat(strings([text])[0], length)
 
 
+def lists_of(members: pa.Array, lengths: NDArray[Any], null: Mask) -> pa.Array:
+    """Consecutive members as lists of these lengths."""
+    offsets = np.cumulative_sum(lengths, dtype=np.int32, include_initial=True)
+    return pa.ListArray.from_arrays(to_arrow(offsets), members, mask=to_arrow(null))
+
+
 def string_lists(lists: Sequence[Sequence[str] | None]) -> pa.Array:
-    offsets = np.cumsum([0, *(len(names or ()) for names in lists)], dtype=np.int32)
-    names = strings([name for names in lists for name in names or ()])
-    missing = to_arrow(np.array([names is None for names in lists], bool))
-    return pa.ListArray.from_arrays(to_arrow(offsets), names, mask=missing)
+    members = strings(list(chain.from_iterable(filter(None, lists))))
+    lengths = np.array([-1 if names is None else len(names) for names in lists], np.int32)
+    return lists_of(members, lengths.clip(0), lengths < 0)
 
 
 def typed(value: Any) -> str | None:
@@ -44,19 +56,20 @@ def typed(value: Any) -> str | None:
     return str(value)
 
 
-def from_values(values: Sequence[Any]) -> pa.Array:
-    """Python values as strings, or as lists of strings if they all are flat lists."""
-    types = set(map(type, values)) - {type(None)}
-    if types == {list} and not any(isinstance(v, list | dict) for vs in values for v in vs or ()):
-        return string_lists([vs and [typed(v) or "" for v in vs] for vs in values])
-    return as_strings(values)
-
-
-def as_strings(values: Sequence[Any]) -> pa.Array:
+def from_values(values: Sequence[Any], *, lists: bool = True) -> pa.Array:
+    """Python values as strings; or, with `lists`, as lists of strings if all are flat lists."""
     types = set(map(type, values))
+    if types <= {str, NoneType}:
+        return strings(values)
     if types == {int}:
         return strings(list(map(str, values)))
-    return strings(values if types <= {str, type(None)} else list(map(typed, values)))
+    if lists and types <= {list, NoneType}:
+        member_types = set(map(type, chain.from_iterable(filter(None, values))))
+        if member_types <= {str}:
+            return string_lists(values)
+        if member_types.isdisjoint([list, dict]):
+            return string_lists([vs and [typed(v) or "" for v in vs] for vs in values])
+    return strings(list(map(typed, values)))
 
 
 def is_list(column: pa.Array | pa.ChunkedArray) -> bool:
@@ -70,10 +83,8 @@ def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         return as_text(column.dictionary).take(column.indices)
     if is_list(column):
-        lengths = to_numpy(pc.list_value_length(column))
-        offsets = to_arrow(np.concatenate([[0], lengths.cumsum()]).astype(np.int32))
-        names = as_text(column.flatten()).cast(pa.string())
-        return pa.ListArray.from_arrays(offsets, names, mask=column.is_null())
+        lengths, null = to_numpy(pc.list_value_length(column)), to_numpy(column.is_null())
+        return lists_of(as_text(column.flatten()).cast(pa.string()), lengths, null)
     if pa.types.is_floating(column.type):
         values = to_numpy(column, np.nan)
         fractional = (values != np.trunc(values)) | ~(np.abs(values) < 2.0**63)
@@ -128,17 +139,29 @@ def as_set(cell: str, delimiter: str | None) -> list[str] | None:
 
 
 def array_in(cell: str) -> list[str] | None:
-    """The members of a flat array, written as JSON or as Python prints it; otherwise None."""
+    """The members of a flat array, in JSON or as Python or NumPy prints it; otherwise None."""
     cell = cell.strip()
-    if not (cell.startswith("[") and cell.endswith("]")):
+    if not cell.startswith("["):
         return None
     try:
-        members = json.loads(cell) if "'" not in cell[:2] else ast.literal_eval(cell)
-    except (ValueError, SyntaxError, RecursionError):
+        members = orjson.loads(cell)
+    except orjson.JSONDecodeError:
+        return _printed_array(cell)
+    types = set(map(type, members))
+    if list in types or dict in types:
         return None
-    if any(isinstance(member, list | dict) for member in members):
+    return list(filter(None, members if types == {str} else map(typed, members)))
+
+
+def _printed_array(cell: str) -> list[str] | None:
+    if not _PRINTED_ARRAY.fullmatch(cell):
         return None
-    return [name for member in members if (name := typed(member))]
+    try:
+        members = [str(ast.literal_eval(member)) for member in _MEMBER.findall(cell)]
+        "".join(members).encode()  # an escape may spell half of a character
+    except (ValueError, SyntaxError):
+        return None
+    return list(filter(None, members))
 
 
 def as_sets(column: pa.Array, delimiter: str | None) -> pa.Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,10 +25,12 @@ class Coded:
     def of(cls, column: pa.Array | pa.ChunkedArray) -> Coded:
         if not len(column):
             return cls.missing(0)
-        encoded = column.cast(pa.large_string()).dictionary_encode()
+        if column.type != pa.string() or column.nbytes >= 2**31:  # what 32-bit offsets reach
+            column = column.cast(pa.large_string())
+        encoded = column.dictionary_encode()
         chunks = encoded.chunks if isinstance(encoded, pa.ChunkedArray) else [encoded]
         codes = np.concatenate([to_numpy(chunk.indices, NONE) for chunk in chunks])
-        return cls(codes, chunks[-1].dictionary)
+        return cls(codes, chunks[-1].dictionary.cast(pa.large_string()))
 
     @classmethod
     def missing(cls, n_rows: int) -> Coded:
@@ -45,7 +48,9 @@ class Coded:
 
     def counts(self) -> NDArray[np.int64]:
         """How many rows have each text."""
-        return np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
+        counts = np.zeros(len(self.texts) + 1, np.int64)  # the last is for NONE
+        np.add.at(counts, self.codes, 1)  # bincount would copy the codes as 64-bit numbers
+        return counts[:-1]
 
     def rows_with(self, texts: Mask) -> Mask:
         """The rows whose text is one of those marked."""
@@ -55,17 +60,20 @@ class Coded:
         return self.texts.take(to_arrow(self.codes, self.codes == NONE))
 
 
+def tidy(text: str) -> str:
+    """Trimmed and in NFC."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
 def tidied(texts: pa.Array) -> pa.Array:
-    """Trimmed and in NFC, with NULL for a blank."""
+    """`tidy` for a column, with NULL for a blank."""
     texts = pc.utf8_trim_whitespace(texts)
-    if not pc.all(pc.string_is_ascii(texts)).as_py():
-        texts = pc.utf8_normalize(texts, "NFC")
+    foreign = to_arrow(to_numpy(pc.invert(pc.string_is_ascii(texts))))
+    if foreign.true_count:  # not utf8_normalize: up to pyarrow 25 its NFC is NFD
+        composed = to_strings(list(map(tidy, texts.filter(foreign).to_pylist())))
+        texts = pc.replace_with_mask(texts, foreign, composed.cast(texts.type))
     blank = to_numpy(pc.binary_length(texts)) == 0
     return texts.take(to_arrow(np.arange(len(texts)), blank)) if blank.any() else texts
-
-
-def tidy(text: str) -> str:
-    return tidied(to_strings([text]))[0].as_py() or ""
 
 
 def tidy_codes(column: pa.Array | pa.ChunkedArray) -> Coded:

@@ -181,7 +181,7 @@ class Export:
         columns = {"row": arrays.to_arrow(np.array(row, np.int64)), "label": self._labels(label)}
         for name, values in zip(_TEXTS, texts, strict=True):
             if name == "item" or values.count(None) < len(values):
-                columns[name] = cells.as_strings(values)
+                columns[name] = cells.from_values(values, lists=False)
         if any(gold):
             columns["gold"] = self._labels([self._one_gold(answer) for answer in gold])
         if any(machine):

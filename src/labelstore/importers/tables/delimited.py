@@ -6,10 +6,12 @@ A row's number is the line on which it starts, as an editor shows it.
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain, islice
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -29,6 +31,18 @@ _SEPARATORS = "\t,;|"
 _QUOTED = r'"(?:[^"]|"")*'
 # MTurk heads two columns for the requester to fill in, and writes no cells for them.
 _OPTIONAL_TAIL = ["approve", "reject"]
+_THREADS = min(pa.cpu_count(), 4)
+
+Given = TypeVar("Given")
+Made = TypeVar("Made")
+
+
+class _Parsed(NamedTuple):
+    columns: list[pa.ChunkedArray]
+    odd: dict[int, str]
+    """By position: the records with another number of cells, which `columns` lack."""
+    heights: NDArray[np.int64]
+    """Per record: how many lines it takes."""
 
 
 class Delimited(Grid):
@@ -56,23 +70,34 @@ class Delimited(Grid):
         self._width = len(first) if self._fits(first) else self._headed
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        line, rest = self._header_line + 1, b""
-        for block, is_last in self._blocks():
-            rest += block
-            while rest:
-                records, rest = self._well_quoted(rest)
-                if records:
-                    batch, line = self._parse(records, line)
-                    batch = self._data_rows(batch)
-                    yield batch.select([ROW, *(self.header if columns is None else columns)])
-                if not rest or (not is_last and len(rest) < MAX_RECORD and self._goes_on(rest)):
-                    break
+        line = self._header_line + 1
+        for parsed in _ahead(self._parse, self._runs()):
+            if parsed is None:
                 self.reject(
                     line,
                     "a quote opens a cell and does not close at its end. Put the whole cell in "
                     'quotes, and write each quote inside it twice ("").',
                 )
-                line, rest = line + 1, rest.partition(b"\n")[2]
+                line += 1
+                continue
+            starts = line + parsed.heights.cumsum() - parsed.heights
+            batch = self._data_rows(self._rows(parsed, starts))
+            line += int(parsed.heights.sum())
+            yield batch.select([ROW, *(self.header if columns is None else columns)])
+
+    def _runs(self) -> Iterator[bytes | None]:
+        """Runs of whole records, and None for each line whose quotes are wrong."""
+        rest = b""
+        for block, is_last in self._blocks():
+            rest += block
+            while rest:
+                records, rest = self._well_quoted(rest)
+                if records:
+                    yield records
+                if not rest or (not is_last and len(rest) < MAX_RECORD and self._goes_on(rest)):
+                    break
+                yield None
+                rest = rest.partition(b"\n")[2]
 
     def _blocks(self) -> Iterator[tuple[bytes, bool]]:
         """Whole lines below the header, and whether they are the last."""
@@ -114,8 +139,9 @@ class Delimited(Grid):
     def _cell(self) -> str:
         return rf'(?:{_QUOTED}" *|[^"\n{self.separator}][^\n{self.separator}]*|)'
 
-    def _parse(self, records: bytes, line: int) -> tuple[pa.Table, int]:
-        """The records that start at `line`, and the line after them."""
+    def _parse(self, records: bytes | None) -> _Parsed | None:
+        if records is None:
+            return None
         odd: dict[int, str] = {}
 
         def keep_for_later(row: pyarrow.csv.InvalidRow) -> str:
@@ -146,20 +172,19 @@ class Delimited(Grid):
                 arrays.to_numpy(pc.count_substring(column, "\n")) for column in parsed.columns
             )
             heights[~regular] += np.array([text.count("\n") for text in odd.values()], np.int64)
-        starts = line + heights.cumsum() - heights
-        batch = self._checked_surplus(parsed.columns, starts[regular])
-        if odd:
-            mended = self._mended(dict(zip(starts[~regular].tolist(), odd.values(), strict=True)))
-            batch = pa.concat_tables([batch, mended]).sort_by(ROW)
-        return batch, line + int(heights.sum())
+        return _Parsed(parsed.columns, odd, heights)
 
-    def _checked_surplus(self, columns: list[pa.Array], lines: NDArray[np.int64]) -> pa.Table:
+    def _rows(self, parsed: _Parsed, lines: NDArray[np.int64]) -> pa.Table:
         """Name the columns. Cells beyond the header's must be blank."""
-        batch = self._named(columns, lines)
-        overflows = np.zeros(len(lines), bool)
-        for column in columns[self._headed :]:
+        batch = self._named(parsed.columns, np.delete(lines, list(parsed.odd)))
+        overflows = np.zeros(len(batch), bool)
+        for column in parsed.columns[self._headed :]:
             overflows |= ~cells.is_blank(column)
-        return self.without(batch, overflows, self._ragged(self._width))
+        batch = self.without(batch, overflows, self._ragged(self._width))
+        if not parsed.odd:
+            return batch
+        mended = self._mended({int(lines[at]): text for at, text in parsed.odd.items()})
+        return pa.concat_tables([batch, mended]).sort_by(ROW)
 
     def _mended(self, records: dict[int, str]) -> pa.Table:
         """Records with another number of cells: kept if only blank ones make the difference."""
@@ -174,7 +199,7 @@ class Delimited(Grid):
         return self._named(list(map(cells.strings, columns)), np.array(list(kept), np.int64))
 
     def _named(self, columns: list[pa.Array], lines: NDArray[np.int64]) -> pa.Table:
-        absent = [cells.repeated("", len(lines))] * (len(self.header) - len(columns))
+        absent = [cells.repeated("", len(lines)) for _ in self.header[len(columns) :]]
         named = [*columns, *absent][: len(self.header)]
         return pa.Table.from_arrays([arrays.to_arrow(lines), *named], [ROW, *self.header])
 
@@ -187,6 +212,18 @@ class Delimited(Grid):
             remedy = f"Put quotes around a cell that holds {self.separator!r}."
         count = "1 cell" if width == 1 else f"{width} cells"
         return f"the row has {count} where the header has {self._headed}. {remedy}"
+
+
+def _ahead(work: Callable[[Given], Made], inputs: Iterator[Given]) -> Iterator[Made]:
+    """`map` in threads, a few inputs ahead; but not of the first, as a sample needs no more."""
+    yield from map(work, islice(inputs, 1))
+    with ThreadPoolExecutor(_THREADS) as pool:
+        pending: deque[Future[Made]] = deque()
+        for given in inputs:
+            pending.append(pool.submit(work, given))
+            if len(pending) > _THREADS:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
 
 
 def _first_rows(head: str, separator: str) -> tuple[list[list[str]], list[int]]:

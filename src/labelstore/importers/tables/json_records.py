@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
+from itertools import compress, islice, repeat
 
 import numpy as np
 import pyarrow as pa
@@ -32,26 +32,34 @@ class JsonRecords(Table):
         super().__init__(file.path, skip_bad)
         self._file, self._is_array = file, is_array
         self.format, self.unit = ("json", "record") if is_array else ("jsonl", "line")
-        self.first = [record for _, record in islice(self.records(), _HEADER_RECORDS)]
-        if not self.first:
+        first = [record for _, record in islice(self.records(), _HEADER_RECORDS)]
+        if not first:
             raise self.error("the file holds no records. Export it again.")
-        keys = list({key: None for record in self.first for key in record})
+        keys = list({key: None for record in first for key in record})
         self._name_columns([key.encode(errors="replace").decode() for key in keys])
         self._keys = dict(zip(self.header, keys, strict=True))
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         names = self.header if columns is None else columns
-        stream = self.records()
-        while numbered := list(islice(stream, _BATCH_RECORDS)):
-            self._refuse_late_keys(numbered)
-            try:
-                yield self._batch(numbered, names)
-            except UnicodeEncodeError:
-                yield self._batch([one for one in numbered if self._is_text(*one, names)], names)
+        rows: list[int] = []
+        records: list[Record] = []
+        for row, run in self._runs():
+            rows += range(row, row + len(run))
+            records += run
+            if len(records) >= _BATCH_RECORDS:
+                yield self._batch(rows, records, names)
+                rows, records = [], []
+        if records:
+            yield self._batch(rows, records, names)
 
     def records(
         self, columns: Sequence[str] | None = None, spellings: Collection[str] = ()
     ) -> Iterator[tuple[int, Record]]:
+        for row, run in self._runs():
+            yield from enumerate(run, row)
+
+    def _runs(self) -> Iterator[tuple[int, list[Record]]]:
+        """Records that follow each other, and the row of the first."""
         decode = json.JSONDecoder().raw_decode
         pieces = self._file.pieces()
         text = next(pieces)
@@ -63,7 +71,7 @@ class JsonRecords(Table):
             if not self._is_array:
                 row += text.count("\n", counted, at)
                 if is_fresh and (lines := _whole_lines(text[at : text.rfind("\n") + 1])):
-                    yield from enumerate(lines, row)
+                    yield row, lines
                     row, at = row + len(lines), text.rfind("\n") + 1
                     at = _past_gap(text, at)
                 counted, is_fresh = at, False
@@ -88,7 +96,7 @@ class JsonRecords(Table):
                 continue
             row += self._is_array
             if isinstance(value, dict):
-                yield row, value
+                yield row, [value]
             else:
                 self.reject(row, 'this is not an object such as {"item": ...}. Remove it.')
 
@@ -103,13 +111,17 @@ class JsonRecords(Table):
             f"{self.locate(row + 1)}: this is not valid JSON ({cause}). Export the file again."
         ) from None
 
-    def _batch(self, numbered: list[tuple[int, Record]], names: Sequence[str]) -> pa.Table:
-        rows = to_arrow(np.array([row for row, _ in numbered], np.int64))
-        columns = [
-            cells.from_values([record.get(key) for _, record in numbered])
-            for key in map(self._keys.__getitem__, names)
-        ]
-        return pa.Table.from_arrays([rows, *columns], [ROW, *names])
+    def _batch(self, rows: list[int], records: list[Record], names: Sequence[str]) -> pa.Table:
+        self._refuse_late_keys(rows, records)
+        try:
+            columns = [
+                cells.from_values(list(map(dict.get, records, repeat(self._keys[name]))))
+                for name in names
+            ]
+        except UnicodeEncodeError:
+            kept = list(map(self._is_text, rows, records, repeat(names)))
+            return self._batch([*compress(rows, kept)], [*compress(records, kept)], names)
+        return pa.Table.from_arrays([to_arrow(np.array(rows, np.int64)), *columns], [ROW, *names])
 
     def _is_text(self, row: int, record: Record, names: Sequence[str]) -> bool:
         try:
@@ -120,12 +132,12 @@ class JsonRecords(Table):
             return False
         return True
 
-    def _refuse_late_keys(self, numbered: list[tuple[int, Record]]) -> None:
+    def _refuse_late_keys(self, rows: list[int], records: list[Record]) -> None:
         """Annotators or labels that begin far down must not be dropped unseen."""
-        late = set().union(*(record for _, record in numbered)).difference(self._keys.values())
+        late = set().union(*records).difference(self._keys.values())
         for key in sorted(late):
             if role_of(key) in ("annotator", "label", "time", "gold"):
-                row = next(row for row, record in numbered if key in record)
+                row = next(compress(rows, (key in record for record in records)))
                 raise InputError(
                     f"{self.locate(row)}: the key {shown(key)} is in none of the first "
                     f"{_HEADER_RECORDS:,} records. Add it to the first, with the value null."

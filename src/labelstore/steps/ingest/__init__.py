@@ -7,6 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import pyarrow as pa
+
 from labelstore import importers, kinds
 from labelstore.db import classes, events, tasks
 from labelstore.db.events import Event
@@ -17,9 +19,8 @@ from labelstore.importers import ReadOptions
 from labelstore.kernels.coding import tidy
 from labelstore.kinds import Kind
 from labelstore.kinds.class_list import ClassList
-from labelstore.steps.ingest import appending, files, rows
+from labelstore.steps.ingest import appending, doubts, files, rows
 from labelstore.steps.ingest.appending import Imported
-from labelstore.steps.ingest.files import File
 from labelstore.steps.ingest.rows import Encoded
 from labelstore.steps.workspace import Workspace, check_settings, only
 
@@ -65,15 +66,38 @@ def add(workspace: Workspace, sources: Sequence[Any], options: ImportOptions) ->
     """Import all the files or none. A source is a path, a pandas frame or an Arrow table."""
     if not sources:
         raise InputError("Name at least one file to import.")
+    if options.dry_run and not options.is_gold and not workspace.exists():
+        with TemporaryDirectory() as scratch:
+            return _add(Workspace(Path(scratch), url=""), sources, options)
+    return _add(workspace, sources, options)
+
+
+def _add(workspace: Workspace, sources: Sequence[Any], options: ImportOptions) -> list[Imported]:
     state = _State(options.task or FIRST_TASK)
     if workspace.exists() or options.is_gold:
         with workspace.db.read() as session:
             state = _state(workspace, session, options)
-    read = _read(sources, state, options)
-    if not options.dry_run or workspace.exists():
-        return _store(workspace, read, state, options)
-    with TemporaryDirectory() as scratch:
-        return _store(Workspace(Path(scratch), url=""), read, state, options)
+    while True:
+        kind, encoded = _encode(sources, state, options)
+        pa.default_memory_pool().release_unused()  # the rows' texts, before the database needs room
+        workspace.create()
+        database = workspace.db
+        with database.rehearse() if options.dry_run else database.write(publish=True) as session:
+            # Another import may have made the task, or added classes, while these were encoded.
+            state, encoded_for = _state(workspace, session, options), state
+            if state != encoded_for:
+                continue
+            task = _task(workspace, session, state, kind, encoded[-1].answers.classes)
+            policy = options.rows or state.memory.get("rows")
+            known = [state.classes, *(file.answers.classes for file in encoded)]
+            imported = [
+                appending.append(session, task, file, before, policy)
+                for file, before in zip(encoded, known, strict=False)
+            ]
+            _remember(session, task, state, options, encoded)
+        if not options.dry_run:
+            workspace.configure(task)
+        return imported
 
 
 def _state(workspace: Workspace, session: Session, options: ImportOptions) -> _State:
@@ -85,18 +109,29 @@ def _state(workspace: Workspace, session: Session, options: ImportOptions) -> _S
     return _State(task.name, task, classes.read(session, task), tasks.import_memory(session, task))
 
 
-def _read(sources: Sequence[Any], state: _State, options: ImportOptions) -> list[File]:
+def _encode(
+    sources: Sequence[Any], state: _State, options: ImportOptions
+) -> tuple[Kind, list[Encoded]]:
     memory = {} if options.is_gold else state.memory.get("mappings", {})
     kind = _kind(state, options, None)
     if kind is None and len(sources) > 1:  # whichever file shows the kind speaks for all
         implied = (importers.read(source, options.read, memory).kind for source in sources)
         kind = _kind(state, options, next(filter(None, implied), None))
     read_options = replace(options.read, kind=kind.name if kind else None)
-    read = []
+    case = options.case or state.memory.get("case")
+    encoded: list[Encoded] = []
     for source in sources:
-        read.append(files.read(source, read_options, memory, options.source == "machine"))
-        memory = importers.remember(memory, read[-1].reading.mapping)
-    return read
+        file, votes, gold = files.read(source, read_options, memory, options.source == "machine")
+        memory = importers.remember(memory, file.reading.mapping)
+        kind = kind or kinds.named(file.reading.kind or "class")
+        class_list = encoded[-1].answers.classes if encoded else _declared(kind, state, options)
+        encoded.append(rows.encode(file, votes, gold, kind, class_list, case))
+        doubts.note_twins(encoded[-1])
+        if state.task is None and options.read.kind is None and kind.name == "class":
+            doubts.require_one_label_each(encoded[-1])
+            doubts.note_free_text(encoded[-1])
+    assert kind is not None
+    return kind, encoded
 
 
 def _kind(state: _State, options: ImportOptions, implied: str | None) -> Kind | None:
@@ -112,49 +147,12 @@ def _kind(state: _State, options: ImportOptions, implied: str | None) -> Kind | 
     return asked or state.task.kind
 
 
-def _store(
-    workspace: Workspace, read: list[File], state: _State, options: ImportOptions
-) -> list[Imported]:
-    while True:
-        kind = _kind(state, options, read[0].options.kind or read[0].reading.kind or "class")
-        assert kind is not None
-        encoded = _encode(read, kind, state, options)
-        workspace.create()
-        database = workspace.db
-        with database.rehearse() if options.dry_run else database.write(publish=True) as session:
-            # Another import may have added classes while these rows were encoded.
-            state, encoded_for = _state(workspace, session, options), state
-            if state != encoded_for:
-                continue
-            task = _task(workspace, session, state, kind, encoded[-1].answers.classes)
-            policy = options.rows or state.memory.get("rows")
-            known = [state.classes, *(file.answers.classes for file in encoded)]
-            imported = [
-                appending.append(session, task, file, before, policy)
-                for file, before in zip(encoded, known, strict=False)
-            ]
-            _remember(session, task, state, options, read)
-        if not options.dry_run:
-            workspace.configure(task)
-        return imported
-
-
-def _encode(read: list[File], kind: Kind, state: _State, options: ImportOptions) -> list[Encoded]:
-    class_list = state.classes
-    if options.classes is not None:
-        if not kind.has_classes:
-            raise InputError(f"A {kind.name} task has no classes. Leave out --classes.")
-        class_list = class_list.declare([tidy(name) for name in options.classes])
-    encoded = []
-    for file in read:
-        case = options.case or state.memory.get("case")
-        encoded.append(rows.encode(file, kind, class_list, case))
-        class_list = encoded[-1].answers.classes
-        rows.note_twins(encoded[-1])
-        if state.task is None and options.read.kind is None and kind.name == "class":
-            rows.require_one_label_each(encoded[-1])
-            rows.note_free_text(encoded[-1])
-    return encoded
+def _declared(kind: Kind, state: _State, options: ImportOptions) -> ClassList:
+    if options.classes is None:
+        return state.classes
+    if not kind.has_classes:
+        raise InputError(f"A {kind.name} task has no classes. Leave out --classes.")
+    return state.classes.declare([tidy(name) for name in options.classes])
 
 
 def _task(
@@ -172,10 +170,10 @@ def _task(
 
 
 def _remember(
-    session: Session, task: Task, state: _State, options: ImportOptions, read: list[File]
+    session: Session, task: Task, state: _State, options: ImportOptions, encoded: list[Encoded]
 ) -> None:
     said = {"rows": options.rows, "case": options.case}
     memory: dict[str, Any] = state.memory | {name: value for name, value in said.items() if value}
-    for file in [] if options.is_gold else read:
+    for file in [] if options.is_gold else [one.file for one in encoded]:
         memory["mappings"] = importers.remember(memory.get("mappings", {}), file.reading.mapping)
     tasks.update(session, task, import_memory=json.dumps(memory))

@@ -13,7 +13,7 @@ from labelstore.db.tasks import Task
 from labelstore.errors import InputError
 from labelstore.kinds.class_list import ClassList
 from labelstore.records import NONE, Codes, Mask
-from labelstore.steps.ingest import describing
+from labelstore.steps.ingest import describing, doubts
 from labelstore.steps.ingest.repeats import Repeats
 from labelstore.steps.ingest.rows import Encoded
 
@@ -64,7 +64,7 @@ def append(
     elif had_rows and len(rows):
         repeats = Repeats(rows, annotations.of_items(session, task, item_ids))
         new = ~_old(file, repeats, "cumulative" if identical else policy)
-        unsettled = unsettled | (file.items.take(repeats.meets_stored()).counts() > 0)
+        unsettled = unsettled | (file.items.take(new & repeats.meets_stored).counts() > 0)
         unsettled &= file.items.take(new).counts() > 0
     gold_items, gold_values = _new_gold(session, task, file)
 
@@ -87,7 +87,7 @@ def append(
 
     excluded = annotations.exclusions(session, task) - excluded_before
     if had_rows:
-        describing.require_one_person(file.file, file.annotators, excluded["replaced"])
+        doubts.require_one_person(file.file, file.annotators, excluded["replaced"])
     known = {entry.number for entry in classes_before.entries}
     reading = file.file.reading
     return Imported(

@@ -33,19 +33,6 @@ def describe_items(session: Session, task: Task, file: File) -> None:
         )
 
 
-def require_one_person(file: File, annotators: Coded, n_replaced: int) -> None:
-    """Every Label Studio installation calls its first user 1."""
-    name = annotators.texts[0].as_py() if len(annotators.texts) == 1 else None
-    is_in_doubt = file.reading.format == "label-studio" and file.options.annotator is None
-    if is_in_doubt and name == "1" and n_replaced > max(2, len(annotators.codes) / 2):
-        raise InputError(
-            f"{file.name}: annotator 1 would replace {n_replaced:,} earlier votes of annotator 1, "
-            "which is what every Label Studio installation calls its first user. Nothing was "
-            "imported. Pass --annotator-from-file if each file is another person's, or "
-            f"--annotator {file.reading.mapping['annotator']} if they are one person's."
-        )
-
-
 def _other_items(file: File, column: str, how_many: str, example: str | None) -> str:
     mapping = file.reading.mapping
     return (

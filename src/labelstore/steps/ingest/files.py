@@ -12,8 +12,8 @@ from labelstore import importers
 from labelstore.arrays import table, to_arrow, to_numpy, whole
 from labelstore.errors import InputError
 from labelstore.importers import Memory, Reading, ReadOptions
+from labelstore.importers.batches import concatenated
 from labelstore.kernels.coding import Coded, tidied
-from labelstore.kinds.base import is_list
 from labelstore.progress import bar
 
 _CONTENT = ("text", "image")
@@ -24,13 +24,14 @@ class File:
     name: str
     options: ReadOptions
     reading: Reading
-    votes: pa.Table
-    gold: pa.Table
     content: dict[str, pa.Table]
     """For "text" and "image", if the file has them: an `item` and its `value`. Items may recur."""
 
 
-def read(source: Any, options: ReadOptions, memory: Memory, machine: bool) -> File:
+def read(
+    source: Any, options: ReadOptions, memory: Memory, machine: bool
+) -> tuple[File, pa.Table, pa.Table]:
+    """The file, its votes and its gold."""
     name = source.name.encode(errors="replace").decode() if isinstance(source, Path) else "a table"
     batches: list[pa.Table] = []
     pieces: dict[str, list[pa.Table]] = {}
@@ -44,9 +45,9 @@ def read(source: Any, options: ReadOptions, memory: Memory, machine: bool) -> Fi
     if not batches:
         cause = f" The first bad row: {reading.set_aside[0]}" if reading.set_aside else ""
         raise InputError(f"{name} has no rows to import. Check that it is the right file.{cause}")
-    rows = _joined(batches)
+    rows = concatenated(batches)
     if options.format == "gold":
-        return File(name, options, reading, rows[:0], rows, {})
+        return File(name, options, reading, {}), rows[:0], rows
 
     gold = rows[:0]
     if "gold" in rows.column_names:
@@ -58,7 +59,7 @@ def read(source: Any, options: ReadOptions, memory: Memory, machine: bool) -> Fi
             marked, rows = marked | to_numpy(rows[flag]), rows.drop_columns(flag)
         rows = rows.append_column(flag, to_arrow(marked))
     content = {column: pa.concat_tables(tables) for column, tables in pieces.items()}
-    return File(name, options, reading, rows, gold, content)
+    return File(name, options, reading, content), rows, gold
 
 
 def _once_per_item(batch: pa.Table, column: str) -> pa.Table:
@@ -67,25 +68,3 @@ def _once_per_item(batch: pa.Table, column: str) -> pa.Table:
     _, first = np.unique(Coded.of(batch["item"]).codes[filled], return_index=True)
     rows = batch.select(["item", column]).take(to_arrow(filled[first]))
     return table(item=tidied(whole(rows["item"])), value=rows[column])
-
-
-def _joined(batches: list[pa.Table]) -> pa.Table:
-    """One table, in which a column is lists throughout if any batch has lists there."""
-    for column in ("label", "gold"):
-        having = [n for n, batch in enumerate(batches) if column in batch.column_names]
-        if any(is_list(batches[n][column]) for n in having):
-            for n in having:
-                batches[n] = _with_lists(batches[n], column)
-    return pa.concat_tables(batches, promote_options="permissive")
-
-
-def _with_lists(batch: pa.Table, column: str) -> pa.Table:
-    labels = batch[column]
-    if not is_list(labels):
-        texts = whole(labels)
-        blank = to_numpy(pc.binary_length(pc.utf8_trim_whitespace(texts))) == 0
-        offsets = to_arrow(np.arange(len(texts) + 1, dtype=np.int32))
-        labels = pa.ListArray.from_arrays(offsets, texts, mask=to_arrow(blank))
-        if column == "label":
-            batch = batch.append_column("tick", to_arrow(np.ones(len(batch), bool)))
-    return batch.set_column(batch.column_names.index(column), column, labels)

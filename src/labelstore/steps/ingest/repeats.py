@@ -2,12 +2,11 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from labelstore.arrays import to_arrow, to_numpy
+from labelstore.arrays import to_numpy
 from labelstore.kernels.coding import row_keys
-from labelstore.records import NONE, Mask
+from labelstore.records import NONE, Codes, Mask
 from labelstore.steps.ingest.rows import dense, is_null
 
 
@@ -15,74 +14,66 @@ class Repeats:
     """`offered` and `stored` have columns of the annotations; `stored` also has `stands`."""
 
     def __init__(self, offered: pa.Table, stored: pa.Table) -> None:
-        # Keys are made for both at once, so that they compare. Offered rows come first.
+        # Codes are made for both at once, so that they compare. Offered rows come first.
         both = pa.concat_tables([offered, stored], promote_options="permissive")
-        self._n_offered = len(offered)
-        self._stands = to_numpy(both["stands"])
-        self._value = to_numpy(both["value_id"], NONE)
-        self._annotator = to_numpy(both["annotator_id"], NONE)
-        self._accepted = is_null(both, "rejected")
-        self._person = row_keys(
-            to_numpy(both["item_id"]), self._annotator, to_numpy(both["machine"])
-        )
-        marks = dense(both, "made_at"), dense(both, "platform_id")
-        self.identified: Mask = ((marks[0] != NONE) | (marks[1] != NONE))[: len(offered)]
-        """Per offered row: whether it has a time or a platform's id."""
-        keys = row_keys(self._person, self._value, self._accepted, *marks)
-        self.matched = _matched(keys[: len(offered)], keys[len(offered) :])
-        """Per offered row: whether a stored row is its equal, each stored row serving once."""
+        n = self._n_offered = len(offered)
+        annotator = to_numpy(both["annotator_id"], NONE)
+        value, accepted = to_numpy(both["value_id"], NONE), is_null(both, "rejected")
+        time, record = dense(both, "made_at"), dense(both, "platform_id")
+        person = row_keys(to_numpy(both["item_id"]), annotator, to_numpy(both["machine"]))
+        keys = row_keys(person, value, accepted, time, record)
+        order = np.argsort(keys)  # which puts the persons in order too
+        self._person, equals = _numbered(person, order), _numbered(keys, order)
+        self._value, self._stands = value, to_numpy(both["stands"])
+        self._is_vote: Mask = (value != NONE)[:n] & accepted[:n]
+        self._is_named: Mask = annotator[:n] != NONE
 
-    def meets_stored(self) -> Mask:
+        self.identified: Mask = (time[:n] != NONE) | (record[:n] != NONE)
+        """Per offered row: whether it has a time or a platform's id."""
+        self.matched = _matched(equals[:n], equals[n:])
+        """Per offered row: whether a stored row is its equal, each stored row serving once."""
+        is_known = np.isin(self._person[:n], self._person[n:])
+        self.meets_stored: Mask = is_known & (self._is_named | self.identified)
         """Per offered row: whether it could replace a stored row, or be replaced by one."""
-        n = self._n_offered
-        is_traceable: Mask = (self._annotator[:n] != NONE) | self.identified
-        return is_traceable & _among(self._person[:n], self._person[n:])
 
     def first_in_doubt(self) -> int | None:
         """A match that may as well be a new vote: anonymous, or a replaced vote brought back."""
-        offered = slice(self._n_offered)
-        votes = np.flatnonzero((self._value != NONE)[offered] & self._accepted[offered])
-        unsure = self.matched[votes] & ~self.identified[votes]
+        unsure = self._is_vote & self.matched & ~self.identified
         if not unsure.any():
             return None
-        person = self._person[votes]
-        answer = row_keys(self._person, self._value)
-        # Only someone with a new vote, or with one that no longer stands, can bring one back.
-        fallen = ~self._stands[self._n_offered :]
-        stirred = np.append(person[~self.matched[votes]], self._person[self._n_offered :][fallen])
-        at = np.flatnonzero(_among(person, stirred))
-        standing = self._stands & _among(self._person, stirred)
-        has_new = _among(person[at], person[~self.matched[votes]])
-        has_other = _among(person[at], self._person[standing])
-        has_other = has_other & ~_among(answer[votes[at]], answer[standing])
-        is_last = _copy_numbers(person[at][::-1])[::-1] == 0
-        brings_back = np.zeros(len(votes), bool)
-        brings_back[at] = is_last & (has_new | has_other)
-        doubtful = votes[unsure & ((self._annotator[votes] == NONE) | brings_back)]
-        return int(doubtful[0]) if len(doubtful) else None
+        doubtful = unsure & (~self._is_named | self._brings_back())
+        return int(doubtful.argmax()) if doubtful.any() else None
+
+    def _brings_back(self) -> Mask:
+        """Per offered row: whether it is its person's last, yet another vote of theirs counts."""
+        n, person = self._n_offered, self._person
+        votes, standing = np.flatnonzero(self._is_vote), np.flatnonzero(self._stands)
+        last = np.full(person.max() + 1, NONE)
+        np.maximum.at(last, person[votes], votes)
+        has_new, has_standing, has_same = np.zeros((3, len(last)), bool)
+        has_new[person[:n][self._is_vote & ~self.matched]] = True
+        has_standing[person[standing]] = True
+        is_same = self._value[standing] == self._value[last[person[standing]]]
+        has_same[person[standing[is_same]]] = True
+        brings_back = np.zeros(n, bool)
+        brings_back[last[(last != NONE) & (has_new | has_standing & ~has_same)]] = True
+        return brings_back
 
 
-def _matched(offered: NDArray[np.int64], stored: NDArray[np.int64]) -> Mask:
-    return _copy_numbers(offered) < _copies(offered, stored)
-
-
-def _among(keys: NDArray[np.int64], others: NDArray[np.int64]) -> Mask:
-    return to_numpy(pc.is_in(to_arrow(keys), to_arrow(others)))
-
-
-def _copies(keys: NDArray[np.int64], others: NDArray[np.int64]) -> NDArray[np.int64]:
-    """How often each key occurs among the others."""
-    order, others = np.argsort(keys), np.sort(others)
-    ordered, copies = keys[order], np.empty(len(keys), np.int64)  # searching in order is quicker
-    copies[order] = others.searchsorted(ordered, "right") - others.searchsorted(ordered, "left")
-    return copies
-
-
-def _copy_numbers(keys: NDArray[np.int64]) -> NDArray[np.int64]:
-    """How many equal keys stand before each."""
-    numbers = np.zeros(len(keys), np.int64)
-    ordered = np.sort(keys)
-    repeated = np.flatnonzero(_among(keys, ordered[1:][ordered[1:] == ordered[:-1]]))
-    order = repeated[np.argsort(keys[repeated], kind="stable")]
-    numbers[order] = np.arange(len(order)) - keys[order].searchsorted(keys[order])
+def _numbered(keys: NDArray[np.int64], order: NDArray[np.intp]) -> Codes:
+    """Each key's place among the distinct keys, given their order."""
+    ordered, numbers = keys[order], np.empty(len(keys), np.int32)
+    is_next = ordered[1:] != ordered[:-1]
+    numbers[order] = np.cumulative_sum(is_next, dtype=np.int32, include_initial=True)
     return numbers
+
+
+def _matched(offered: Codes, stored: Codes) -> Mask:
+    """Of equal offered rows, the first are matched: as many as there are stored."""
+    n_stored = np.bincount(stored, minlength=offered.max() + 1)[offered]
+    matched: Mask = n_stored > 0
+    partly = np.flatnonzero(matched & (np.bincount(offered)[offered] > n_stored))
+    partly = partly[np.argsort(offered[partly], kind="stable")]
+    earlier = np.arange(len(partly)) - offered[partly].searchsorted(offered[partly])
+    matched[partly] = earlier < n_stored[partly]
+    return matched

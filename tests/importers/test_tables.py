@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from labelstore import importers
 from labelstore.errors import InputError
-from labelstore.importers.tables import text
+from labelstore.importers.tables import text, workbook
 from tests.support.reading import read, votes, write
 
 CLEAN = 'item,annotator,label\n007,ana,"a, b"\n1.10,ben,NA\nno,cy,C#\n'
@@ -208,3 +208,31 @@ def test_odd_text_comes_through_every_format_unchanged(tmp_path, tiny_pieces, la
         sources.append(write(tmp_path, content.getvalue(), f"{number}.csv"))
     for source in sources:
         assert votes(source, kind="text") == rows
+
+
+@pytest.mark.parametrize(
+    ("line", "read_as"),
+    [
+        ('{"item": "2020-01-01", "label": 7}', ("2020-01-01", None, "7")),
+        ('{"item": 1.10, "label": 7.0}', ("1.1", None, "7")),
+        ('{"item": "b", "label": 100000000000000000001}', ("b", None, "100000000000000000001")),
+        ('{"item": "b", "label": "x", "meta": {"new": []}}', ("b", None, "x")),
+        ('{"item": "\\udc00", "label": 1}', None),
+        ("null", None),
+    ],
+)
+def test_a_json_line_unlike_the_first_thousand_is_read_for_what_it_is(tmp_path, line, read_as):
+    usual = '{"item": "a", "label": 1, "meta": {"seconds": 2.5}}\n' * 1001
+    path = write(tmp_path, f"{usual}{line}\n{usual}")
+    reading, rows = read(path, skip_bad=True)
+    assert [row["row"] for row in rows] == [n for n in range(1, 2004) if read_as or n != 1002]
+    assert votes(path, skip_bad=True)[1001] == (read_as or ("a", None, "1"))
+    assert len(reading.set_aside) == (read_as is None)
+
+
+def test_a_workbook_past_the_limit_is_refused_unread(tmp_path, monkeypatch):
+    path = write_sheets(tmp_path / "big.xlsx", votes=[HEADER, ["a" * 30_000, "ana", "x"]])
+    monkeypatch.setattr(workbook, "MAX_UNPACKED", 30_000)
+    assert path.stat().st_size < 30_000
+    with pytest.raises(InputError, match=r"more than the limit .* as CSV"):
+        votes(path)

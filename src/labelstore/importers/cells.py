@@ -84,7 +84,8 @@ def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         return as_text(column.dictionary).take(column.indices)
     if is_list(column):
         lengths, null = to_numpy(pc.list_value_length(column)), to_numpy(column.is_null())
-        return lists_of(as_text(column.flatten()).cast(pa.string()), lengths, null)
+        members = pc.coalesce(as_text(column.flatten()).cast(pa.string()), strings([""])[0])
+        return lists_of(members, lengths, null)
     if pa.types.is_floating(column.type):
         values = to_numpy(column, np.nan)
         fractional = (values != np.trunc(values)) | ~(np.abs(values) < 2.0**63)

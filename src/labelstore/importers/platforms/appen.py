@@ -35,8 +35,7 @@ class Appen(Platform):
         table = self.table
         own = set(map(table.named, self.columns))
         self._fields = [name for name in table.header if name[0] != "_" and name not in own]
-        wanted = self.options.question or self.options.label or self.remembered.get("question")
-        named = table.named(wanted)
+        named = table.named(self.question)
         self._answers = [named] if named else self._varying() or self._fields
         self._gold = {}
         for name in self._answers:

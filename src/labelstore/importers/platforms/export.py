@@ -38,7 +38,7 @@ class Export:
                 "--format long to read it as a plain table."
             )
         self._questions = Questions(platform)
-        self._wanted = options.question or options.label or remembered.get("question")
+        self._wanted = platform.question
         first = self._survey()
         self._chosen = self._questions.choose(self._wanted)
         self._pattern = self._wanted if "*" in (self._wanted or "") else None

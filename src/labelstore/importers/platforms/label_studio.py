@@ -136,12 +136,11 @@ class LabelStudioFlat(Platform):
     def prepare(self) -> None:
         self._is_csv = self.table.format not in ("json", "jsonl")
         self._data = set()
-        wanted = self.options.question or self.options.label or self.remembered.get("question")
         sample = self.table.sample
         for name in self.table.header:
             values = (typed(value) for value in sample[name][:100].to_pylist())
             is_link = _LINK.match(next(filter(None, values), ""))
-            if name != wanted and (is_link or role_of(name) in ("text", "image")):
+            if name != self.question and (is_link or role_of(name) in ("text", "image")):
                 self._data.add(name)
 
     def submissions(self, record: Record) -> Iterator[Submission]:

@@ -73,6 +73,8 @@ class Platform(ABC):
     def __init__(self, table: Table, options: ReadOptions, remembered: Mapping[str, str]) -> None:
         self.table, self.options, self.remembered = table, options, remembered
         self.mapping = {"format": self.name, "item": self.item, "annotator": self.annotator}
+        self.question = options.question or options.label or remembered.get("question")
+        """As the user named it, now or at an earlier import."""
         self.titles: dict[str, str] = {}
         """Each question's wording, where it has one beside its name."""
         self.needed: list[str] | None = None

@@ -2,11 +2,14 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from itertools import compress, islice, repeat
+from itertools import chain, groupby, islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.json
 
 from labelstore.arrays import to_arrow
 from labelstore.errors import InputError
@@ -21,6 +24,9 @@ HALF_A_CHARACTER = (
 )
 _HEADER_RECORDS = 1_000
 _BATCH_RECORDS = 5_000
+_CHARACTERS_AT_ONCE = 1 << 20
+_DEEPEST_TYPE = 5
+_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 _NO_GAP = re.compile(r"[^\s,\ufeff]")
 _LONGEST_TOKEN = 32
 
@@ -32,7 +38,7 @@ class JsonRecords(Table):
         super().__init__(file.path, skip_bad)
         self._file, self._is_array = file, is_array
         self.format, self.unit = ("json", "record") if is_array else ("jsonl", "line")
-        first = [record for _, record in islice(self.records(), _HEADER_RECORDS)]
+        self._first = first = [record for _, record in islice(self.records(), _HEADER_RECORDS)]
         if not first:
             raise self.error("the file holds no records. Export it again.")
         keys = list({key: None for record in first for key in record})
@@ -41,40 +47,48 @@ class JsonRecords(Table):
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         names = self.header if columns is None else columns
-        rows: list[int] = []
-        records: list[Record] = []
-        for row, run in self._runs():
-            rows += range(row, row + len(run))
-            records += run
-            if len(records) >= _BATCH_RECORDS:
-                yield self._batch(rows, records, names)
-                rows, records = [], []
-        if records:
-            yield self._batch(rows, records, names)
+        runs = self._runs(self._schema(names))
+        for is_table, alike in groupby(runs, lambda run: isinstance(run[1], pa.Table)):
+            if is_table:
+                for row, lines in alike:
+                    rows = to_arrow(np.arange(row, row + len(lines)))
+                    chosen = [lines[self._keys[name]] for name in names]
+                    yield pa.Table.from_arrays([rows, *chosen], [ROW, *names])
+            else:
+                while numbered := list(islice(alike, _BATCH_RECORDS)):
+                    yield self._batch(numbered, names)
 
     def records(
         self, columns: Sequence[str] | None = None, spellings: Collection[str] = ()
     ) -> Iterator[tuple[int, Record]]:
-        for row, run in self._runs():
-            yield from enumerate(run, row)
+        return self._runs(None)
 
-    def _runs(self) -> Iterator[tuple[int, list[Record]]]:
-        """Records that follow each other, and the row of the first."""
+    def _schema(self, names: Sequence[str]) -> pa.Schema | None:
+        """That of the first lines, if these columns are plain or flat lists: the rest are text."""
+        if self._is_array or (fields := _type_of(self._first)) is None:
+            return None
+        types = {field.name: getattr(field.type, "value_type", field.type) for field in fields}
+        is_flat = all(types.get(self._keys[name]) in _TYPES.values() for name in names)
+        return pa.schema(fields) if is_flat else None
+
+    def _runs(self, schema: pa.Schema | None) -> Iterator[tuple[int, Any]]:
+        """Each record beside its row; or, for many lines that all fit the schema, a table."""
         decode = json.JSONDecoder().raw_decode
         pieces = self._file.pieces()
         text = next(pieces)
         at = text.index("[") + 1 if self._is_array else 0
         row, counted, closed = int(not self._is_array), 0, not self._is_array
-        is_fresh = True
+        tried_to = 0
         while True:
             at = _past_gap(text, at)
             if not self._is_array:
-                row += text.count("\n", counted, at)
-                if is_fresh and (lines := _whole_lines(text[at : text.rfind("\n") + 1])):
-                    yield row, lines
-                    row, at = row + len(lines), text.rfind("\n") + 1
-                    at = _past_gap(text, at)
-                counted, is_fresh = at, False
+                row, counted = row + text.count("\n", counted, at), at
+                if schema and at >= tried_to:
+                    tried_to = text.rfind("\n", at, at + _CHARACTERS_AT_ONCE) + 1
+                    if lines := _whole_lines(text[at:tried_to], schema):
+                        yield row, lines
+                        row, at, counted = row + len(lines), tried_to, tried_to
+                        continue
             elif text.startswith("]", at):
                 at, closed = at + 1, True
                 continue
@@ -87,7 +101,7 @@ class JsonRecords(Table):
                         f"of {MAX_RECORD >> 20} MB. Export one object for each item or annotation."
                     ) from None
                 if (_is_cut(error) or text.find("\n", at) < 0) and (piece := next(pieces, "")):
-                    text, at, counted, is_fresh = text[at:] + piece, 0, 0, True
+                    text, at, counted, tried_to = text[at:] + piece, 0, 0, 0
                 elif at == len(text) and closed:
                     return
                 else:
@@ -96,7 +110,7 @@ class JsonRecords(Table):
                 continue
             row += self._is_array
             if isinstance(value, dict):
-                yield row, [value]
+                yield row, value
             else:
                 self.reject(row, 'this is not an object such as {"item": ...}. Remove it.')
 
@@ -111,17 +125,17 @@ class JsonRecords(Table):
             f"{self.locate(row + 1)}: this is not valid JSON ({cause}). Export the file again."
         ) from None
 
-    def _batch(self, rows: list[int], records: list[Record], names: Sequence[str]) -> pa.Table:
-        self._refuse_late_keys(rows, records)
+    def _batch(self, numbered: list[tuple[int, Record]], names: Sequence[str]) -> pa.Table:
+        self._refuse_late_keys(numbered)
+        rows = to_arrow(np.array([row for row, _ in numbered], np.int64))
         try:
             columns = [
-                cells.from_values(list(map(dict.get, records, repeat(self._keys[name]))))
-                for name in names
+                cells.from_values([record.get(key) for _, record in numbered])
+                for key in map(self._keys.__getitem__, names)
             ]
         except UnicodeEncodeError:
-            kept = list(map(self._is_text, rows, records, repeat(names)))
-            return self._batch([*compress(rows, kept)], [*compress(records, kept)], names)
-        return pa.Table.from_arrays([to_arrow(np.array(rows, np.int64)), *columns], [ROW, *names])
+            return self._batch([one for one in numbered if self._is_text(*one, names)], names)
+        return pa.Table.from_arrays([rows, *columns], [ROW, *names])
 
     def _is_text(self, row: int, record: Record, names: Sequence[str]) -> bool:
         try:
@@ -132,12 +146,12 @@ class JsonRecords(Table):
             return False
         return True
 
-    def _refuse_late_keys(self, rows: list[int], records: list[Record]) -> None:
+    def _refuse_late_keys(self, numbered: list[tuple[int, Record]]) -> None:
         """Annotators or labels that begin far down must not be dropped unseen."""
-        late = set().union(*records).difference(self._keys.values())
+        late = set().union(*(record for _, record in numbered)).difference(self._keys.values())
         for key in sorted(late):
             if role_of(key) in ("annotator", "label", "time", "gold"):
-                row = next(compress(rows, (key in record for record in records)))
+                row = next(row for row, record in numbered if key in record)
                 raise InputError(
                     f"{self.locate(row)}: the key {shown(key)} is in none of the first "
                     f"{_HEADER_RECORDS:,} records. Add it to the first, with the value null."
@@ -148,14 +162,39 @@ def _past_gap(text: str, at: int) -> int:
     return found.start() if (found := _NO_GAP.search(text, at)) else len(text)
 
 
-def _whole_lines(text: str) -> list[Record]:
-    """All the lines in one call, if each is one object. Otherwise none."""
+def _type_of(values: list[Any], depth: int = 0) -> pa.DataType | None:
+    """The one type that these values have, if there is one."""
+    values = [value for value in values if value is not None]
+    types = set(map(type, values)) or {str}
+    if types == {int, float} and depth > 1:  # in a column of its own, an integer may be a long id
+        return pa.float64()
+    if len(types) > 1 or depth > _DEEPEST_TYPE:
+        return None
+    if list in types:
+        member = _type_of(list(chain.from_iterable(values)), depth + 1)
+        return None if member is None else pa.list_(member)
+    if dict in types:
+        by_key = defaultdict(list)
+        for key, value in chain.from_iterable(map(dict.items, values)):
+            by_key[key.encode(errors="replace").decode()].append(value)
+        fields = {key: _type_of(found, depth + 1) for key, found in by_key.items()}
+        return None if None in fields.values() else pa.struct(fields)
+    return _TYPES[types.pop()]
+
+
+def _whole_lines(text: str, schema: pa.Schema) -> pa.Table | None:
+    """None unless each line is one object of the schema, so that Arrow guesses no type."""
+    data = text.encode()
     try:
-        records = json.loads("[" + text[:-1].replace("\n", ",") + "]")
-    except (ValueError, RecursionError):
-        return []
-    is_regular = len(records) == text.count("\n") and set(map(type, records)) == {dict}
-    return records if is_regular else []
+        lines = pyarrow.json.read_json(
+            pa.BufferReader(data),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+            pyarrow.json.ParseOptions(schema, unexpected_field_behavior="error"),
+        )
+        lines.validate(full=True)  # an escape may spell half of a character
+    except pa.ArrowException:
+        return None
+    return lines if len(lines) == data.count(b"\n{") + 1 == data.count(b"\n") else None
 
 
 def _is_cut(error: Exception) -> bool:

@@ -16,7 +16,7 @@ from labelstore.importers.tables.json_records import HALF_A_CHARACTER
 from labelstore.importers.tables.table import ROW, Table
 
 _BATCH_ROWS = 1 << 18
-_BATCH_BYTES = 64 << 20
+_BATCH_BYTES = 16 << 20
 
 
 class _Typed(Table):

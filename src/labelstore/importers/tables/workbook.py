@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,8 @@ from labelstore.importers.names import listed, role_of, shown
 from labelstore.importers.tables.grid import HEAD_ROWS, Grid, find_header
 from labelstore.importers.tables.table import ROW
 
+MAX_UNPACKED = 1 << 30
+"""Bytes of XML, which is read whole. A sheet's million rows take about half, with ten columns."""
 _BATCH_ROWS = 20_000
 
 
@@ -24,6 +27,11 @@ class Sheet(Grid):
     def __init__(self, path: Path, name: str | None, skip_bad: bool) -> None:
         super().__init__(path, skip_bad)
         try:
+            if _unpacked_size(path) > MAX_UNPACKED:
+                raise self.error(
+                    f"its sheets unpack to more than the limit of {MAX_UNPACKED >> 30} GB. "
+                    "Save the table as CSV, which may have any size."
+                )
             with path.open("rb") as file:
                 book = CalamineWorkbook.from_filelike(file)
             if name is not None and name not in book.sheet_names:
@@ -34,10 +42,10 @@ class Sheet(Grid):
             sheets = {
                 title: book.get_sheet_by_name(title, load_merged_cells=False) for title in titles
             }
-        except CalamineError as error:
+        except (CalamineError, BadZipFile) as error:
             raise self.error(
                 f"this is not a workbook that can be read ({error}). If it is a zip archive, "
-                "unpack it; otherwise save it again as .xlsx, without a password."
+                "unpack it; otherwise save its table again, as CSV or as .xlsx without a password."
             ) from None
         heads = {title: _head(sheet) for title, sheet in sheets.items()}
         title = self._choose(heads)
@@ -77,6 +85,15 @@ class Sheet(Grid):
         if len(ranks) > 1:
             self.note(f"Of the sheets {listed(ranks)}, only {shown(best[0])} was read (--sheet).")
         return best[0]
+
+
+def _unpacked_size(path: Path) -> int:
+    """Without pictures, which are never read. The old .xls is not packed."""
+    if not is_zipfile(path):
+        return path.stat().st_size
+    with ZipFile(path) as book:
+        parts = [part for part in book.infolist() if part.filename.endswith((".xml", ".bin"))]
+    return sum(part.file_size for part in parts)
 
 
 def _head(sheet: Any) -> list[list[str]]:

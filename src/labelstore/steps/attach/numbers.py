@@ -1,6 +1,7 @@
 """Columns of any type as float32 matrices."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 from labelstore.arrays import to_arrow, to_numpy, whole
 from labelstore.importers import cells
 from labelstore.importers.names import shown
-from labelstore.importers.tables import ROW, Table
+from labelstore.importers.tables import Table
 from labelstore.records import Floats, Mask
 
 NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
@@ -24,8 +25,12 @@ class Numbers:
     def __init__(self, table: Table, columns: Sequence[str]) -> None:
         self._table, self.columns = table, list(columns)
         typed = [table.sample[name] for name in columns if is_text(table.sample[name].type)]
-        self._decimal_comma = any(cells.matches(each, DECIMAL_COMMA).any() for each in typed)
-        self._decimal_comma &= not any(cells.matches(each, r"^[-+\d]*\.\d").any() for each in typed)
+        texts = _stacked(typed, pa.large_string())
+        self._decimal_comma = bool(
+            cells.holds_byte(texts, b",")
+            and cells.matches(texts, DECIMAL_COMMA).any()
+            and not cells.matches(texts, r"^[-+\d]*\.\d").any()
+        )
         self._widths = {
             name: pc.mode(pc.list_value_length(table.sample[name]))[0]["mode"].as_py()
             for name in columns
@@ -44,31 +49,44 @@ class Numbers:
 
     def read(self, batch: pa.Table) -> tuple[Floats, Mask]:
         """[row, column] with NaN where a value is missing, and which rows were not rejected."""
-        blocks, good = [], np.ones(len(batch), bool)
-        for name in self.columns:
-            block = self._block(batch, name)
-            for at in np.flatnonzero(np.isinf(block).any(0) & good).tolist():
-                wanted = f"{self._widths[name]:,} numbers" if name in self._widths else "a number"
-                self._table.reject(
-                    batch[ROW][at].as_py(),
-                    f"column {shown(name)} holds {shown(str(batch[name][at].as_py()))} in place of "
-                    f"{wanted} such as -1234.5. Correct it.",
-                )
-                good[at] = False
-            blocks.append(block)
-        return np.concatenate(blocks).T, good
+        blocks = []
+        # Neighbours of one type are parsed as one, as there may be thousands.
+        runs = groupby(self.columns, lambda name: (name in self._widths, batch[name].type))
+        for (holds_lists, type), alike in runs:
+            if holds_lists:
+                blocks += [self._places(whole(batch[name]), self._widths[name]) for name in alike]
+            else:
+                columns = [batch[name] for name in alike]
+                values = parse(_stacked(columns, type), self._decimal_comma)
+                blocks.append(values.reshape(len(columns), len(batch)))
+        matrix = np.concatenate(blocks).T
+        bad: Mask = np.isinf(matrix).any(axis=1)
+        self._table.without(batch, bad, lambda at: self._fault(batch, at, matrix[at]))
+        return matrix, ~bad
 
-    def _block(self, batch: pa.Table, name: str) -> Floats:
-        """[place, row], infinite where a cell cannot be used."""
-        column = whole(batch[name])
-        if name not in self._widths:
-            return parse(column, self._decimal_comma)[None]
-        block = np.full((len(column), self._widths[name]), np.inf, np.float32)
+    def _fault(self, batch: pa.Table, at: int, row: Floats) -> str:
+        ends = np.cumsum([self._widths.get(name, 1) for name in self.columns])
+        name = self.columns[ends.searchsorted(np.isinf(row).argmax(), "right")]
+        wanted = f"{self._widths[name]:,} numbers" if name in self._widths else "a number"
+        return (
+            f"column {shown(name)} holds {shown(str(batch[name][at].as_py()))} in place of "
+            f"{wanted} such as -1234.5. Correct it."
+        )
+
+    @staticmethod
+    def _places(column: pa.Array, width: int) -> Floats:
+        """Lists as [place, row], infinite where a cell cannot be used."""
+        block = np.full((len(column), width), np.inf, np.float32)
         if cells.is_list(column):
-            fits = to_numpy(pc.list_value_length(column), -1) == block.shape[1]
+            fits = to_numpy(pc.list_value_length(column), -1) == width
             block[to_numpy(column.is_null())] = np.nan
             block[fits] = parse(column.filter(to_arrow(fits)).flatten()).reshape(block[fits].shape)
         return block.T
+
+
+def _stacked(columns: list[pa.ChunkedArray], type: pa.DataType) -> pa.Array:
+    chunks = [chunk for column in columns for chunk in column.chunks]
+    return whole(pa.chunked_array([c if c.type == type else c.cast(type) for c in chunks], type))
 
 
 def parse(column: pa.Array, decimal_comma: bool = False) -> Floats:

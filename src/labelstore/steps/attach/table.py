@@ -53,14 +53,15 @@ class Rows:
 
     def strings(self, batch: pa.Table, column: str, limit: int) -> tuple[pa.Array, Mask]:
         """A column trimmed and in NFC, and which rows were not rejected. Those are NULL."""
-        texts = self.table.text(batch, column)
-        if cells.is_list(texts):
-            raise self.table.error(f"column {shown(column)} holds lists. Name another column.")
-        bad = (to_numpy(pc.utf8_length(texts)) > limit) | cells.matches(texts, r"\x00")
+        texts = self.table.plain(batch, column)
+        bad = to_numpy(pc.utf8_length(texts)) > limit
+        if cells.holds_byte(texts, b"\0"):
+            bad |= cells.matches(texts, r"\x00")
         self.table.without(
             batch, bad, f"its {shown(column)} holds a NUL or over {limit:,} characters. Correct it."
         )
-        texts = texts.take(to_arrow(np.arange(len(texts)), bad))
+        if bad.any():
+            texts = texts.take(to_arrow(np.arange(len(texts)), bad))
         return tidied(texts.cast(pa.large_string())), ~bad
 
 

@@ -115,6 +115,8 @@ def _answer(place: str, record: Record) -> Answer | None:
 
 def _value(cell: Any) -> str | list[str] | None:
     """Label Studio wraps several choices, or lines of text, in an object; in CSV, as JSON."""
+    if cell is None or cell == "":
+        return None
     if isinstance(cell, str) and cell.startswith(('{"choices":', '{"text":')):
         with suppress(ValueError):
             cell = json.loads(cell)
@@ -124,7 +126,7 @@ def _value(cell: Any) -> str | list[str] | None:
         parts = [tidy(typed(part) or "") for part in cell]
         return parts[0] or None if len(parts) == 1 else parts
     text = (typed(cell) or "").encode(errors="replace").decode()
-    return (text and tidy(text)) or None
+    return tidy(text) or None
 
 
 def _text(cell: Any) -> str | None:

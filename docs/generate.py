@@ -53,7 +53,8 @@ def _usage(option):
 def settings():
     yield "# Settings\n"
     yield (
-        "A store's `labelstore.toml` is written with every setting as a comment. Edit it, or call "
+        "A store's `labelstore.toml` is written with every setting as a comment, under each of "
+        "its first five tasks. Edit it, or call "
         "`store.configure(min_agreement=0.8)`. The views follow a change at the next command, and "
         "the next `run` redoes the steps that it affects. Each line shows the default, or an "
         "example where the default is to do without.\n"

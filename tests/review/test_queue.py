@@ -45,6 +45,8 @@ def test_the_queue_is_the_open_flags_through_decisions_gold_and_disputes(store):
     dealt = [(c.item, c.reason, c.score, c.label, c.suggestion) for c in hand.cards]
     assert sorted(dealt) == sorted(flagged)
     assert hand.reasons == {"ambiguous": 2, "disputed": 1}
+    closed = rows(store, "SELECT item, state FROM flags WHERE state <> 'open' ORDER BY item")
+    assert closed == [("t0", "decided"), ("t1", "decided"), ("t4", "decided")]
     assert [card.score for card in hand.cards] == sorted((row[2] for row in flagged), reverse=True)
     assert hand.expected_wrong == pytest.approx(sum(row[2] for row in flagged))
     [(in_task,)] = rows(store, "SELECT sum(suspicion) FROM item_quality")

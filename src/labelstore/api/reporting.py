@@ -42,9 +42,8 @@ class ReportingVerbs(Verbs):
         with read() as session:
             glance = overview.read(session, found)
         with read() as session:
-            suspects = cards.read(
-                session, found, review.Waiting(session, found, "flags").first(_SUSPECTS)
-            )
+            waiting = review.Waiting(session, found, "flags")
+            suspects = cards.read(session, found, waiting.first(_SUSPECTS), waiting.flags)
             classes = queue.class_names(session, found)
             busiest = figures.annotators(session, found, "votes", _ANNOTATORS, 0, "")
             doubtful = figures.annotators(session, found, "spam", _ANNOTATORS, 0, "")

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
 from labelstore.api.base import Verbs
+from labelstore.db import explain, tasks
 from labelstore.db import overview as figures
-from labelstore.db import tasks
+from labelstore.db.explain import Explanation
 from labelstore.db.overview import AnnotatorOrder, Row
 from labelstore.db.review import RECENT, Pool
+from labelstore.db.session import Session
+from labelstore.db.tasks import Task
 from labelstore.errors import InputError
 from labelstore.steps.review import overview, queue
 from labelstore.steps.review.overview import Overview
@@ -68,6 +71,11 @@ class Desk:
     def card(self, item: str, task: str | None = None) -> Card:
         return queue.card_of(self._workspace, task, item)
 
+    def story(self, item: str, task: str | None = None, *, most: int) -> Explanation:
+        """As `explain`, with only so many of the annotations."""
+        with self._reading(task) as (session, found):
+            return explain.read(session, found, item, most)
+
     def image(self, picture: Picture | str, side: int | None = None) -> tuple[bytes, str]:
         """The bytes and media type of a card's picture, or of the item's image with this hash."""
         from labelstore.steps.review import pictures
@@ -77,8 +85,7 @@ class Desk:
         return pictures.for_browser(self._workspace, picture, side)
 
     def overview(self, task: str | None = None) -> Overview:
-        found = self._workspace.task(task)
-        with self._workspace.db.read() as session:
+        with self._reading(task) as (session, found):
             return overview.read(session, found)
 
     def annotators(
@@ -91,19 +98,23 @@ class Desk:
         containing: str = "",
     ) -> list[Row]:
         """One page of `annotator_quality`. Each row's `n_found` counts the rows of all pages."""
-        found = self._workspace.task(task)
-        with self._workspace.db.read() as session:
+        with self._reading(task) as (session, found):
             return figures.annotators(session, found, order, limit, offset, containing)
 
     def annotator(self, name: str, task: str | None = None) -> tuple[Row, list[Row]]:
         """An annotator's rows of `annotator_quality` and `annotator_confusion`."""
-        found = self._workspace.task(task)
-        with self._workspace.db.read() as session:
+        with self._reading(task) as (session, found):
             quality = figures.of_annotator(session, found, name, "annotator_quality")
             confusion = figures.of_annotator(session, found, name, "annotator_confusion")
         if not quality:
             raise InputError(f"Task {found.name!r} has no vote by {name!r}.")
         return quality[0], confusion
+
+    @contextmanager
+    def _reading(self, task: str | None) -> Iterator[tuple[Session, Task]]:
+        found = self._workspace.task(task)
+        with self._workspace.db.read() as session:
+            yield session, found
 
 
 class ReviewingVerbs(Verbs):

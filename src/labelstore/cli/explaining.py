@@ -13,7 +13,8 @@ from labelstore.cli.app import TaskOption, app, open_store
 from labelstore.cli.output import count, say, show_table
 
 if TYPE_CHECKING:
-    from labelstore.db.explain import Explanation, Row
+    from labelstore.db.explain import Explanation
+    from labelstore.db.overview import Row
 
 _VOTES_SHOWN = 30
 _BECAUSE = {

@@ -6,7 +6,6 @@ from typing import Any
 
 from labelstore.db.content import IMAGE, REFERENCE, TEXT
 from labelstore.db.overview import main_model
-from labelstore.db.review import open_flags
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 
@@ -17,7 +16,9 @@ TEXT_SHOWN = 20_000
 
 Rows = dict[int, list[dict[str, Any]]]
 
-_THESE = "task_id = :task AND item_id IN :items"
+# DuckDB tests the second form as it scans, and so leaves other rows' columns unread. Only the
+# first lets it skip whole blocks, or PostgreSQL use an index.
+_THESE = "task_id = :task AND item_id IN :items AND (item_id IN :items) IS TRUE"
 
 
 def labels(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
@@ -26,10 +27,9 @@ def labels(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
     return _spelled(session, task, "label", _by_item(session, task, item_ids, sql))
 
 
-def flags(session: Session, task: Task, item_ids: Sequence[int], among: str | None) -> Rows:
-    """Those that are open. `among` is a quicker query for them, if the caller has one."""
-    sql = f"""SELECT item_id, reason, score, suggestion_id AS suggestion
-        FROM ({among or open_flags(_THESE)}) AS flagged WHERE item_id IN :items"""
+def flags(session: Session, task: Task, item_ids: Sequence[int], among: str) -> Rows:
+    """Those that are open, from `_open_flags` or a part of it."""
+    sql = f"SELECT item_id, reason, score, suggestion_id AS suggestion FROM {among} WHERE {_THESE}"
     return _spelled(session, task, "suggestion", _by_item(session, task, item_ids, sql))
 
 
@@ -46,6 +46,7 @@ def decisions(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
 
 def votes(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
     """For each answer, a few of those who gave it, the most trusted first, and how many did."""
+    # With FILTER, DuckDB's window takes time in the square of an answer's votes.
     return _by_item(
         session,
         task,
@@ -53,7 +54,7 @@ def votes(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
         f"""SELECT * FROM (
             SELECT item_id, label, p.name AS annotator, machine, s.agreement,
                 count(*) OVER answer AS n_given,
-                count(*) FILTER (WHERE machine) OVER answer AS n_machine,
+                count(nullif(machine, false)) OVER answer AS n_machine,
                 row_number() OVER (answer ORDER BY s.agreement DESC NULLS LAST, p.name_key, machine)
                     AS place
             FROM (SELECT * FROM _votes WHERE {_THESE}) AS v

@@ -90,13 +90,13 @@ def open_flags(session: Session, task: Task, limit: int) -> tuple[pa.Table, pa.T
     """The head of the queue, the likeliest mistakes first; and those items' NDA."""
     session.stage_query(
         "_queued",
-        """SELECT f.item_id, f.item, v.label, s.label AS suggestion, f.reason, f.score,
+        """SELECT f.item_id, i.name AS item, v.label, s.label AS suggestion, f.reason, f.score,
             row_number() OVER (ORDER BY f.score DESC NULLS LAST, i.name_key) AS place
-        FROM _flag_states f
+        FROM _open_flags f
         JOIN _items i ON i.task_id = f.task_id AND i.item_id = f.item_id
         LEFT JOIN _values v ON v.task_id = f.task_id AND v.value_id = f.value_id
         LEFT JOIN _values s ON s.task_id = f.task_id AND s.value_id = f.suggestion_id
-        WHERE f.task_id = :task AND f.state = 'open' ORDER BY place LIMIT :limit""",
+        WHERE f.task_id = :task ORDER BY place LIMIT :limit""",
         task=task.id,
         limit=limit,
     )

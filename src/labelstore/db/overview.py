@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+import pyarrow as pa
+
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 
@@ -21,27 +23,34 @@ def quality(session: Session, task: Task) -> Row:
     return session.dicts("SELECT * FROM task_quality WHERE task = :task", task=task.name)[0]
 
 
-def label_counts(session: Session, task: Task) -> list[Row]:
-    """How many items have each source of label, split, and tenth of agreement."""
-    return session.dicts(
-        """SELECT split, is_tie,
+def label_counts(session: Session, task: Task) -> tuple[list[Row], pa.Table]:
+    """How many items have each source of label and tenth of agreement; and each class or set."""
+    session.stage_query(
+        "_counted",
+        """SELECT CASE WHEN :has_classes THEN value_id END AS value_id, is_tie,
             CASE WHEN removed THEN 'removed' ELSE coalesce(label_source, 'none') END AS source,
             CASE WHEN agreement >= 0.9 THEN 9
                  ELSE CAST(floor(agreement * 10 + 1e-6) AS integer) END AS tenth,
             count(*) AS n_items
-        FROM _labels LEFT JOIN _current_splits USING (task_id, item_id)
-        WHERE task_id = :task GROUP BY 1, 2, 3, 4""",
+        FROM _labels WHERE task_id = :task GROUP BY 1, 2, 3, 4""",
         task=task.id,
+        has_classes=task.kind.has_classes,
     )
+    total = "CAST(sum(n_items) AS bigint) AS n_items"
+    by_source = f"SELECT is_tie, source, tenth, {total} FROM _counted GROUP BY 1, 2, 3"
+    by_label = f"""SELECT label, {total} FROM _counted JOIN _values USING (value_id)
+        WHERE task_id = :task GROUP BY label"""
+    return session.dicts(by_source), session.arrow(by_label, task=task.id)
 
 
-def value_counts(session: Session, task: Task) -> list[Row]:
-    return session.dicts(
-        """SELECT label, n_items FROM _values JOIN (
-            SELECT value_id, count(*) AS n_items FROM _labels WHERE task_id = :task GROUP BY 1
-        ) AS counted USING (value_id) WHERE task_id = :task""",
+def split_sizes(session: Session, task: Task) -> dict[str, int]:
+    rows = session.rows(
+        """SELECT split, count(*) FROM _current_splits WHERE task_id = :task
+        AND item_id NOT IN (SELECT item_id FROM _items WHERE task_id = :task AND retired)
+        GROUP BY split""",
         task=task.id,
     )
+    return dict(map(tuple, rows))
 
 
 def annotators(

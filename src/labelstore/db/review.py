@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any, Literal
 
 import numpy as np
+import pyarrow as pa
 
 from labelstore.arrays import table
 from labelstore.db.schema.review import claims
@@ -20,32 +21,17 @@ RECENT = 50
 Pool = Literal["flags", "suggestions", "undecided"]
 """Open flags by their label, the same by their suggestion, or every label not yet settled."""
 
-_UNSETTLED = """LEFT JOIN (
-        SELECT item_id AS settled_id FROM _current_decisions WHERE task_id = :task
-        UNION ALL SELECT item_id FROM _current_gold WHERE task_id = :task
-        UNION ALL SELECT item_id FROM _items WHERE task_id = :task AND retired
-    ) AS settled ON settled_id = item_id
-    WHERE settled_id IS NULL"""
-
-
-def open_flags(condition: str = "task_id = :task") -> str:
-    """A query for the open rows of `_flag_states`, which itself would work out every label."""
-    return f"""SELECT item_id, reason, score, suggestion_id, value_id
-        FROM (SELECT * FROM _flags {_UNSETTLED} AND {condition} AND raised) AS raised
-        LEFT JOIN (SELECT * FROM _consensus WHERE {condition}) AS labelled USING (item_id)
-        UNION ALL
-        SELECT item_id, 'disputed', score, suggestion_id, value_id
-        FROM _disputes JOIN _current_decisions USING (task_id, item_id) WHERE {condition}"""
-
-
+_UNSETTLED = """LEFT JOIN _settled_items s USING (task_id, item_id)
+    WHERE s.item_id IS NULL AND task_id = :task"""
 _POOLS: dict[Pool, str] = {
-    "flags": open_flags(),
-    "suggestions": f"""SELECT item_id, reason, score, suggestion_id, suggestion_id AS value_id
-        FROM ({open_flags()}) AS flagged WHERE suggestion_id <> value_id""",
+    "flags": "SELECT * FROM _open_flags WHERE task_id = :task",
+    "suggestions": """SELECT task_id, item_id, reason, score, suggestion_id,
+            suggestion_id AS value_id
+        FROM _open_flags WHERE task_id = :task AND suggestion_id <> value_id""",
     "undecided": f"""SELECT item_id, CAST(NULL AS varchar) AS reason,
             coalesce(suspicion, 1 - confidence) AS score, value_id
         FROM _consensus LEFT JOIN _assessments USING (task_id, item_id)
-        {_UNSETTLED} AND task_id = :task AND value_id IS NOT NULL""",
+        {_UNSETTLED} AND value_id IS NOT NULL""",
 }
 
 
@@ -67,8 +53,8 @@ class Waiting:
     def __init__(self, session: Session, task: Task, pool: Pool) -> None:
         self._session, self._task = session, task
         session.stage_query("_waiting", _POOLS[pool], task=task.id)
-        self.flags = None if pool == "undecided" else "SELECT *, :task AS task_id FROM _waiting"
-        """A query for its items' open flags, where the pool has worked those out already."""
+        self.flags = "_open_flags" if pool == "undecided" else "_waiting"
+        """The quickest relation that holds its items' open flags."""
         self._condition = "TRUE"
         self._values: dict[str, Any] = {}
 
@@ -76,16 +62,16 @@ class Waiting:
         sql = "SELECT reason, count(*) FROM _waiting WHERE reason IS NOT NULL GROUP BY reason"
         return dict(sorted(map(tuple, self._session.rows(sql))))
 
-    def by_value(self) -> list[tuple[int, str, int]]:
-        """Each value's id, its label, and how many of the items kept so far have it."""
-        rows = self._session.rows(
-            f"""SELECT value_id, label, n FROM _values JOIN (
-                SELECT value_id, count(*) AS n FROM _waiting WHERE {self._condition} GROUP BY 1
+    def by_label(self) -> pa.Table:
+        """Each `value_id` and `label`, and the `n_items` kept so far that have it."""
+        return self._session.arrow(
+            f"""SELECT value_id, label, n_items FROM _values JOIN (
+                SELECT value_id, count(*) AS n_items FROM _waiting WHERE {self._condition}
+                GROUP BY value_id
             ) AS counted USING (value_id) WHERE task_id = :task""",
             task=self._task.id,
             **self._values,
         )
-        return [tuple(row) for row in rows]
 
     def keep(self, column: Literal["reason", "value_id"], values: Sequence[str | int]) -> None:
         self._condition += f" AND {column} IN :{column}"
@@ -169,12 +155,12 @@ def progress(session: Session, task: Task) -> Progress:
             WHERE task_id = :task AND item_id IN (SELECT item_id FROM _flags WHERE task_id = :task)
         )
         SELECT changed, count(*) OVER () AS decided,
-               count(*) FILTER (WHERE changed) OVER () AS proved_right
+               count(nullif(changed, false)) OVER () AS proved_right
         FROM settled ORDER BY revision DESC, item_id LIMIT :recent""",
         task=task.id,
         recent=RECENT,
     )
-    unsettled = f"SELECT sum(suspicion) FROM _assessments {_UNSETTLED} AND task_id = :task"
+    unsettled = f"SELECT sum(suspicion) FROM _assessments {_UNSETTLED}"
     wrong_in_task = session.one(unsettled, task=task.id)
     decided, proved_right = (rows[0].decided, rows[0].proved_right) if rows else (0, 0)
     return Progress(decided, proved_right, [row.changed for row in rows], wrong_in_task)

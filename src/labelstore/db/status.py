@@ -42,7 +42,7 @@ def last_runs(
 
 
 def open_flags(session: Session) -> dict[int, int]:
-    sql = "SELECT task_id, count(*) FROM _flag_states WHERE state = 'open' GROUP BY task_id"
+    sql = "SELECT task_id, count(*) FROM _open_flags GROUP BY task_id"
     return dict(map(tuple, session.rows(sql)))
 
 

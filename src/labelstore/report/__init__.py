@@ -16,9 +16,11 @@ def render(store: Store, task: str | None) -> str:
         return _data_address(*store.desk.image(picture, side))
 
     names = [task] if task else store.desk.outline().tasks
+    with store.desk.kept_open():
+        tasks = [store.findings(name) for name in names]
     template = pages.environment(__name__).get_template("report.html")
     return template.render(
-        tasks=[store.findings(name) for name in names],
+        tasks=tasks,
         figures_of=figures.of,
         embedded=embedded,
         data_address=_data_address,

@@ -8,6 +8,7 @@ from labelstore.api.reviewing import AnnotatorOrder
 from labelstore.web.site import ThisSite, ThisTask, facts, render
 
 ROWS_ON_A_PAGE = 50
+ANNOTATIONS_SHOWN = 200
 
 router = APIRouter()
 
@@ -29,9 +30,11 @@ def overview(site: ThisSite, task: ThisTask) -> Response:
 
 @router.get("/item")
 def item(site: ThisSite, name: str, task: ThisTask) -> Response:
-    card, story = site.desk.card(name, task), site.store.explain(name, task=task)
+    card, story = site.desk.card(name, task), site.desk.story(name, task, most=ANNOTATIONS_SHOWN)
     site.remember([card])
-    return site.page("item.html", task, card=card, facts=facts(card), story=story)
+    return site.page(
+        "item.html", task, card=card, facts=facts(card), story=story, most=ANNOTATIONS_SHOWN
+    )
 
 
 @router.get("/annotators")

@@ -14,7 +14,7 @@ from labelstore.steps.review.records import Answer, Card, Picture, Prediction, V
 
 
 def read(
-    session: Session, task: Task, item_ids: Sequence[int], open_flags: str | None = None
+    session: Session, task: Task, item_ids: Sequence[int], open_flags: str = "_open_flags"
 ) -> list[Card]:
     """In the order given, without their `evidence`."""
     labels, assessments, decisions, votes, content = (

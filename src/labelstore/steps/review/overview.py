@@ -50,15 +50,15 @@ class Overview:
 
 
 def read(session: Session, task: Task) -> Overview:
-    counts = overview.label_counts(session, task)
-    splits, tenths = _items_by("split", counts), _items_by("tenth", counts)
+    counts, by_label = overview.label_counts(session, task)
+    splits, tenths = overview.split_sizes(session, task), _items_by("tenth", counts)
     return Overview(
         quality=overview.quality(session, task),
         sources=dict(_items_by("source", counts).most_common()),
-        splits={split: splits[split] for split in SPLITS},
+        splits={split: splits.get(split, 0) for split in SPLITS},
         n_ties=_items_by("is_tie", counts)[True],
         agreement=[tenths[tenth] for tenth in range(10)],
-        classes=_classes(session, task) if task.kind.has_classes else [],
+        classes=_classes(session, task, queue.items_by_class(task, by_label)),
         open_flags=review.Waiting(session, task, "flags").by_reason(),
         progress=review.progress(session, task),
         main_model=overview.main_model(session, task).get("model"),
@@ -74,15 +74,12 @@ def _items_by(column: str, counts: list[Row]) -> Counter[Any]:
     return totals
 
 
-def _classes(session: Session, task: Task) -> list[Row]:
-    n_items: Counter[str] = Counter()
-    for row in overview.value_counts(session, task):
-        n_items.update(dict.fromkeys(task.kind.classes_in([row["label"]]), row["n_items"]))
+def _classes(session: Session, task: Task, n_items: dict[str, int]) -> list[Row]:
     rows = {row["class"]: row for row in listings.classes(session, task).to_pylist()}
     order = queue.class_names(session, task)
     if not task.kind.ordered:
-        order.sort(key=lambda name: -n_items[name])
-    return [rows[name] | {"n_items": n_items[name]} for name in order]
+        order.sort(key=lambda name: -n_items.get(name, 0))
+    return [rows[name] | {"n_items": n_items.get(name, 0)} for name in order]
 
 
 def _changes(session: Session, task: Task) -> Changes | None:

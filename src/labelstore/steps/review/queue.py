@@ -1,10 +1,11 @@
 """Handing out items, and taking decisions on them. Each takes one session and never publishes."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from labelstore.db import cards as card_rows
 from labelstore.db import classes, names, review, tasks
@@ -106,6 +107,17 @@ def class_names(session: Session, task: Task) -> list[str]:
     return [entry.name for entry in classes.read(session, task).active(by_rank=True)]
 
 
+def items_by_class(task: Task, counted: pa.Table) -> dict[str, int]:
+    """From the `n_items` that have each `label`. A set counts for each of its classes."""
+    n_items: dict[str, int] = defaultdict(int)
+    for label, count in zip(
+        *counted.select(["label", "n_items"]).to_pydict().values(), strict=True
+    ):
+        for name in task.kind.classes_in([label]):
+            n_items[name] += count
+    return n_items
+
+
 def _is_saved(
     choice: Choice, reviewer: str, now: dict[str, Any], since: list[dict[str, Any]]
 ) -> bool:
@@ -119,16 +131,12 @@ def _is_saved(
 
 def _keep_class(waiting: review.Waiting, task: Task, wanted: str | None) -> dict[str, int]:
     """Narrow the queue to labels that name a class. Returns every class's count from before."""
-    counts: Counter[str] = Counter()
-    value_ids = []
-    for value_id, label, count in waiting.by_value():
-        named = task.kind.classes_in([label])
-        counts.update(dict.fromkeys(named, count))
-        if wanted in named:
-            value_ids.append(value_id)
+    counted = waiting.by_label()
     if wanted:
-        waiting.keep("value_id", value_ids)
-    return dict(sorted(counts.items()))
+        values = zip(counted["value_id"].to_pylist(), counted["label"].to_pylist(), strict=True)
+        naming = [value for value, label in values if wanted in task.kind.classes_in([label])]
+        waiting.keep("value_id", naming)
+    return dict(sorted(items_by_class(task, counted).items()))
 
 
 def _task(workspace: Workspace, session: Session, name: str | None) -> Task:

@@ -89,6 +89,14 @@ def test_columns_that_could_give_the_answer_away_are_no_features(tmp_path):
     assert "'Label', 'y', 'colour'" in source.notes[-1]
 
 
+def test_texts_can_be_their_own_ids():
+    table = read_table(pd.DataFrame({"text": ["a b"], "label": ["x"]}))
+    with pytest.raises(InputError, match="both --item and --text"):
+        ContentTable(table, AttachOptions(item="text"), Path(), [])
+    source = ContentTable(table, AttachOptions(item="text", text="text"), Path(), [])
+    assert gathered(source) == {"text": {"a b": "a b"}}
+
+
 def test_numbers_beside_a_text_are_not_taken_for_features():
     assert list(gathered(table_of(text=list("pqr"), width=[3, 4, 5]))) == ["text"]
 
@@ -143,6 +151,7 @@ def test_a_row_that_is_set_aside_attaches_nothing():
         ({"0": [0.5], "1": [0.5]}, {}, "named after a class"),
         ({"x": [0.5], "why": [0.5]}, {}, "add up to 0.5, not 1. No class is named 'why'"),
         ({"x": [2.0], "y": [-1.0]}, {}, "logits"),
+        ({"x": [1.0], "y": [np.nan]}, {}, "has no probability"),
         ({"x": [0.5], "p_x": [0.5]}, {}, "one class"),
     ],
 )

@@ -24,15 +24,15 @@ def by_reason(manifest):
     return sum((Counter(split["removed"]) for split in manifest["splits"].values()), Counter())
 
 
-def test_a_filter_counts_what_it_removed_and_spares_decided_items(store, out):
+def test_a_filter_counts_what_it_removed_and_spares_decided_items(duck_store, out):
     skipped = pd.DataFrame({"item": ["c"], "annotator": ["1"], "label": [""]})
-    store.import_(pd.concat([votes("a=xx b=xy"), skipped]))
-    manifest = store.export(out, min_agreement=0.9).manifest
+    duck_store.import_(pd.concat([votes("a=xx b=xy"), skipped]))
+    manifest = duck_store.export(out, min_agreement=0.9).manifest
     assert set(split_of(out)) == {"a"}
     assert by_reason(manifest) == {"low agreement": 1, "no label": 1}
 
-    store.decide("b", label="y")
-    store.export(out, min_agreement=0.9)
+    duck_store.decide("b", label="y")
+    duck_store.export(out, min_agreement=0.9)
     assert set(split_of(out)) == {"a", "b"}
 
 
@@ -85,7 +85,11 @@ def test_groups_attached_after_a_run_start_a_scheme_that_keeps_them_together(duc
     assert [len(one) / 200 for one in found] == pytest.approx([0.8, 0.1, 0.1], abs=0.07)
 
 
-@pytest.mark.parametrize("kind", ["multilabel", "text"])
+@pytest.mark.parametrize(
+    ("kind", "new_store"),
+    [("multilabel", "duckdb"), ("text", "postgresql")],
+    indirect=["new_store"],
+)
 def test_an_export_has_the_rows_of_the_views_and_the_nda(store, out, kind, monkeypatch):
     monkeypatch.setattr(queries, "_ITEMS_AT_ONCE", 50)
     store.import_(odd_votes(kind), kind=kind, case="keep")
@@ -113,18 +117,20 @@ def test_an_export_has_the_rows_of_the_views_and_the_nda(store, out, kind, monke
             } == {entry for entry in nda if entry[0] in items}
 
 
-def test_overrides_hold_for_one_export_and_for_the_splits_named(store, out):
-    store.import_(crowd(300))
-    store.configure(min_votes=2)
-    store.run("aggregate")
-    views = rows(store, "SELECT item, label FROM train ORDER BY item")
-    exported = store.export(out, min_votes={"val": 0}, min_agreement={"train": 0.9}, labels="votes")
+def test_overrides_hold_for_one_export_and_for_the_splits_named(duck_store, out):
+    duck_store.import_(crowd(300))
+    duck_store.configure(min_votes=2)
+    duck_store.run("aggregate")
+    views = rows(duck_store, "SELECT item, label FROM train ORDER BY item")
+    exported = duck_store.export(
+        out, min_votes={"val": 0}, min_agreement={"train": 0.9}, labels="votes"
+    )
     assert {row["agreement"] for row in read(out, "train")} == {1}
     assert set(Counter(row["item"] for row in read(out, "train")).values()) == {3}
     assert [min(row["n_votes"] for row in read(out, split)) for split in SPLITS] == [3, 1, 3]
     assert exported.manifest["filter"]["min_votes"] == {"train": 2, "val": 0, "test": 2}
     assert any("filtered test flatters" in note for note in exported.notes)
-    assert rows(store, "SELECT item, label FROM train ORDER BY item") == views
+    assert rows(duck_store, "SELECT item, label FROM train ORDER BY item") == views
 
 
 def test_the_manifest_counts_by_split_class_and_reason(duck_store, out):

@@ -34,7 +34,9 @@ def load(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("format", "kind"), EVERY)
-def test_files_are_listed_and_safely_named(odd_store, tmp_path, out, format, kind):
+def test_files_are_listed_safely_named_and_alike_in_any_order_of_import(
+    odd_store, tmp_path, out, format, kind
+):
     manifest = odd_store(kind).export(out, format=format).manifest
     assert list(tmp_path.iterdir()) == [out]
     files = contents(out)
@@ -45,12 +47,9 @@ def test_files_are_listed_and_safely_named(odd_store, tmp_path, out, format, kin
     assert sums == {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
     assert len({name.casefold() for name in files}) == len(files)
     assert not [name for name in files if any(map(ON_WINDOWS.search, name.split("/")))]
-
-
-@pytest.mark.parametrize(("format", "kind"), EACH_FORMAT_ONCE)
-def test_the_order_of_import_changes_no_byte(odd_store, out, format, kind):
-    one, other = (odd_store(kind, seed).export(out, format=format) for seed in (None, 0))
-    assert one.manifest["files"] == other.manifest["files"]
+    if (format, kind) in EACH_FORMAT_ONCE:
+        shuffled = odd_store(kind, seed=0).export(out, format=format)
+        assert shuffled.manifest["files"] == manifest["files"]
 
 
 @pytest.mark.parametrize(("format", "kind"), EACH_FORMAT_ONCE)

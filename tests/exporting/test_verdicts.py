@@ -114,6 +114,7 @@ def test_an_expert_can_confirm_a_disputed_decision(store, tmp_path):
         (("CON", "remove", "cat"), "Keep one"),
         (("CON", "suggestion", ""), "there is none"),
         (("", "remove", ""), "no item"),
+        (("CON", "", "c\0t"), "NUL"),
         (("007", "", "cat"), "line 2 has another verdict"),
     ],
 )
@@ -124,18 +125,24 @@ def test_a_bad_row_is_named_and_nothing_is_recorded(odd_store, tmp_path, bad, me
     assert not decisions(odd_store("class"))
 
 
+def test_a_ragged_row_names_no_option_that_verdicts_lacks(odd_store, tmp_path):
+    (tmp_path / "v.csv").write_text("item,verdict,note\n007,remove,\nCON\n")
+    with pytest.raises(InputError, match=r"line 3: .* Add the missing cells\. Nothing was"):
+        odd_store("class").verdicts(tmp_path / "v.csv")
+
+
 def test_a_file_of_votes_is_not_taken_for_verdicts(odd_store):
     with pytest.raises(InputError, match="not a queue"):
         odd_store("class").verdicts(votes("CON=x"))
 
 
-def test_sets_are_given_in_any_of_their_spellings(store):
+def test_sets_are_given_in_any_of_their_spellings(duck_store):
     ticks = pd.DataFrame({"item": [*"abcd"], "label": [["p", "q", "r,s"]] * 4})
-    store.import_(ticks, kind="multilabel")
+    duck_store.import_(ticks, kind="multilabel")
     given = answers(("a", "", "q, p"), ("b", "", "r,s"), ("c", "", "[]"), ("d", "", '["q"]'))
-    assert store.verdicts(given).relabelled == 4
-    assert labels(store) == {"a": '["p","q"]', "b": '["r,s"]', "c": "[]", "d": '["q"]'}
-    assert store.verdicts(given).repeated == 4
+    assert duck_store.verdicts(given).relabelled == 4
+    assert labels(duck_store) == {"a": '["p","q"]', "b": '["r,s"]', "c": "[]", "d": '["q"]'}
+    assert duck_store.verdicts(given).repeated == 4
 
 
 @pytest.mark.parametrize("kind", ["class", "multilabel", "text"])

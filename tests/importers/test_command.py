@@ -42,22 +42,17 @@ def test_a_class_keeps_its_number_and_a_new_one_is_reported(duck_store):
     assert numbers == {"y": 0, "z": 1, "x": 2}
 
 
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
+def test_a_bad_file_leaves_the_store_as_it_was_with_the_good_file_beside_it(duck_store, tmp_path):
+    duck_store.import_(votes("a=xy"), classes=["x", "y"])
+    before = (duck_store.folder / "labels.duckdb").read_bytes()
+    for content, cause in [
         ("item,annotator\nb,ana\n", "no label column"),
         (HEADER + "b,ana,x\nb,ben\n", "line 3: the row has 2 cells"),
         ("", "the file is empty"),
         (HEADER + "b,ana,x\nb,ben,w\n", "line 3: 'w' is not a class"),
-    ],
-)
-def test_a_bad_file_leaves_the_store_as_it_was_with_the_good_file_beside_it(
-    duck_store, tmp_path, content, cause
-):
-    duck_store.import_(votes("a=xy"), classes=["x", "y"])
-    before = (duck_store.folder / "labels.duckdb").read_bytes()
-    with pytest.raises(InputError, match=cause):
-        duck_store.import_(votes("c=xy"), write(tmp_path, content))
+    ]:
+        with pytest.raises(InputError, match=cause):
+            duck_store.import_(votes("c=xy"), write(tmp_path, content))
     assert rows(duck_store, "SELECT count(*) FROM annotations") == [(2,)]
     assert (duck_store.folder / "labels.duckdb").read_bytes() == before
 

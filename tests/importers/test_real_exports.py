@@ -4,7 +4,6 @@ import pytest
 
 from labelstore.errors import InputError
 from tests.support.data import real_data
-from tests.support.stores import open_new, rows
 
 TRUCKS = {"item": "image", "annotator_from_file": True}
 
@@ -68,28 +67,25 @@ def files(pattern):
     return sorted(real_data("exports").glob(pattern))
 
 
-@pytest.fixture(scope="module")
-def shared_store(tmp_path_factory):
-    return open_new(tmp_path_factory.mktemp("exports") / "labels")
-
-
-@pytest.mark.parametrize(("pattern", "options", "items", "annotators", "votes", "share"), COUNTS)
-def test_a_real_export_gives_its_counts_and_nothing_more_when_repeated(
-    shared_store, pattern, options, items, annotators, votes, share
-):
-    task = f"{pattern} {list(options.values())}".replace("'", "")
-    imported = shared_store.import_(*files(pattern) * 2, task=task, **options)
-    assert not any(one.batch for one in imported[len(imported) // 2 :])
-    found = rows(shared_store, f"SELECT item, annotator, label FROM votes WHERE task = '{task}'")
-    item, annotator, label = zip(*found, strict=True)
-    assert (len(set(item)), len(set(annotator)), len(found)) == (items, annotators, votes)
-    assert share is None or label.count(share[0]) == share[1]
+def test_real_exports_give_their_counts_and_nothing_more_when_repeated(duck_store):
+    cases = {f"{case[0]} {list(case[1].values())}": case for case in COUNTS}
+    duck_store._workspace.create()
+    with duck_store._workspace.db.in_one_go():
+        for task, (pattern, options, *_) in cases.items():
+            imported = duck_store.import_(*files(pattern) * 2, task=task, **options)
+            assert not any(one.batch for one in imported[len(imported) // 2 :]), task
+    found = {}
+    for task, votes in duck_store.sql("FROM votes").groupby("task"):
+        label = cases[task][-1] and cases[task][-1][0]
+        share = label and (label, (votes["label"] == label).sum())
+        found[task] = (*votes[["item", "annotator"]].nunique(dropna=False), len(votes), share)
+    assert found == {task: case[2:] for task, case in cases.items()}
 
 
 @pytest.mark.parametrize(("pattern", "cause"), REFUSALS)
-def test_a_real_export_that_cannot_be_taken_as_it_is_says_why(shared_store, pattern, cause):
+def test_a_real_export_that_cannot_be_taken_as_it_is_says_why(duck_store, pattern, cause):
     with pytest.raises(InputError, match=cause):
-        shared_store.import_(*files(pattern), task="refused")
+        duck_store.import_(*files(pattern))
 
 
 def test_every_real_export_is_covered():

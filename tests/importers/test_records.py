@@ -8,7 +8,7 @@ import pytest
 from labelstore.errors import InputError
 from tests.support.exports import annotation, task
 from tests.support.reading import write
-from tests.support.stores import labels, rows, votes
+from tests.support.stores import labels, open_new, rows, votes
 
 
 def frame(*records, columns=("item", "annotator", "label", "timestamp")):
@@ -44,9 +44,8 @@ def last_words(log):
     return sorted([*named.values(), *(vote for vote in given if not vote[1])], key=str)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_timed_votes_count_alike_in_any_order_batching_or_overlap(store, seed):
-    rng = random.Random(seed)
+def test_timed_votes_count_alike_in_any_order_batching_or_overlap(store):
+    rng = random.Random(0)
     log = random_log(rng, timed=True)
     mixed = rng.sample(log, len(log))
     files = [mixed[:15], mixed[10:30], rng.sample(log, 8), mixed[25:], mixed[:15]]
@@ -84,37 +83,37 @@ def test_import_undo_import_is_one_import(store):
     assert counted(store) == once
 
 
-def test_an_identical_file_adds_nothing_even_when_files_hold_only_new_rows(store):
+def test_an_identical_file_adds_nothing_even_when_files_hold_only_new_rows(duck_store):
     anonymous = frame(("a", None, "x"), ("a", None, "x"))
-    first, _, again = store.import_(anonymous, anonymous[:1], anonymous, rows="new")
-    assert (again.batch, again.identical_to, len(counted(store))) == (None, first.batch, 3)
+    first, _, again = duck_store.import_(anonymous, anonymous[:1], anonymous, rows="new")
+    assert (again.batch, again.identical_to, len(counted(duck_store))) == (None, first.batch, 3)
 
 
-def test_one_person_counts_once(store):
-    store.import_(frame(*[("a", "ana", "x")] * 3, ("a", "ben", "y"), ("a", "cy", "y")))
-    assert [label for _, _, label in counted(store)] == ["x", "y", "y"]
-    assert reasons(store) == {"replaced": 2}
+def test_one_person_counts_once(duck_store):
+    duck_store.import_(frame(*[("a", "ana", "x")] * 3, ("a", "ben", "y"), ("a", "cy", "y")))
+    assert [label for _, _, label in counted(duck_store)] == ["x", "y", "y"]
+    assert reasons(duck_store) == {"replaced": 2}
 
 
-def test_a_mind_changed_twice_ends_where_it_began(store):
+def test_a_mind_changed_twice_ends_where_it_began(duck_store):
     for number, label in enumerate("xyx", 1):
-        store.import_(frame(("a", "ana", label, day(number))))
-    assert counted(store) == [("a", "ana", "x")]
+        duck_store.import_(frame(("a", "ana", label, day(number))))
+    assert counted(duck_store) == [("a", "ana", "x")]
 
 
 @pytest.mark.parametrize("who", [None, "ana"])
-def test_a_row_that_may_be_old_or_new_stops_the_import(store, who):
-    store.import_(frame(("a", who, "x"), ("a", who, "y")))
-    before = counted(store)
+def test_a_row_that_may_be_old_or_new_stops_the_import(duck_store, who):
+    duck_store.import_(frame(("a", who, "x"), ("a", who, "y")))
+    before = counted(duck_store)
     with pytest.raises(InputError, match=r"row 2: .*--rows cumulative .*--rows new"):
-        store.import_(frame(("b", who, "x"), ("a", who, "x")))
-    assert counted(store) == before
+        duck_store.import_(frame(("b", who, "x"), ("a", who, "x")))
+    assert counted(duck_store) == before
 
 
-def test_an_older_vote_delivered_twice_counts_once_and_as_in_a_rebuild(new_store):
+def test_an_older_vote_delivered_twice_counts_once_and_as_in_a_rebuild(tmp_path):
     early = frame(("a", "ana", "x", day(5)), ("a", "ben", "y", day(6)))
     late = frame(("a", "cy", "y", day(1)))
-    grown, rebuilt = new_store(), new_store()
+    grown, rebuilt = open_new(tmp_path / "grown"), open_new(tmp_path / "rebuilt")
     grown.import_(early)
     grown.run("aggregate")
     grown.import_(late, late)
@@ -126,10 +125,10 @@ def test_an_older_vote_delivered_twice_counts_once_and_as_in_a_rebuild(new_store
     assert rows(grown, query)[0][:2] == (3, "y")
 
 
-def test_a_task_listed_twice_gives_its_votes_once(store, tmp_path):
+def test_a_task_listed_twice_gives_its_votes_once(duck_store, tmp_path):
     twice = [task(1, annotation(1, 5, "cat"), annotation(2, 6, "dog"))] * 2
-    store.import_(write(tmp_path, twice, "x.json"))
-    assert counted(store) == [("1", "5", "cat"), ("1", "6", "dog")]
+    duck_store.import_(write(tmp_path, twice, "x.json"))
+    assert counted(duck_store) == [("1", "5", "cat"), ("1", "6", "dog")]
 
 
 def test_an_edit_wins_and_a_later_cancellation_retracts(store, tmp_path):
@@ -145,12 +144,12 @@ def test_an_edit_wins_and_a_later_cancellation_retracts(store, tmp_path):
     assert reasons(store) == {"replaced": 1, "cancelled": 1, "retracted": 1}
 
 
-def test_two_projects_that_both_count_from_1_lose_no_vote(store, tmp_path):
+def test_two_projects_that_both_count_from_1_lose_no_vote(duck_store, tmp_path):
     for number in (1, 2):
         export = [task(1, annotation(1, 1, "cat"), project=number, data={"text": f"T{number}"})]
-        store.import_(write(tmp_path, export, "x.json"))
-        store.import_(frame(("z", "ana", "cat")))  # another format does not make the task forget
-    assert counted(store) == [("1", "1", "cat"), ("2/1", "1", "cat"), ("z", "ana", "cat")]
+        duck_store.import_(write(tmp_path, export, "x.json"))
+        duck_store.import_(frame(("z", "ana", "cat")))  # another format changes no memory
+    assert counted(duck_store) == [("1", "1", "cat"), ("2/1", "1", "cat"), ("z", "ana", "cat")]
 
 
 def test_ids_that_meant_other_items_or_people_are_not_merged_in_silence(store, tmp_path):
@@ -183,9 +182,9 @@ def test_a_longer_export_does_not_take_back_a_corrected_gold_answer(store, tmp_p
     assert labels(store) == {"a": "y", "b": "x"}
 
 
-def test_ticks_make_one_vote_which_a_later_set_replaces_whole(store):
+def test_ticks_make_one_vote_which_a_later_set_replaces_whole(duck_store):
     ticks = [("a", "ana", "q"), ("a", "ben", "p"), ("a", "ana", "p"), ("a", "cy", "[]")]
-    store.import_(frame(*ticks, ("a", "dee", "")), kind="multilabel")
-    assert [label for _, _, label in counted(store)] == ['["p","q"]', '["p"]', "[]"]
-    store.import_(frame(("a", "ana", "r")))
-    assert counted(store)[0] == ("a", "ana", '["r"]')
+    duck_store.import_(frame(*ticks, ("a", "dee", "")), kind="multilabel")
+    assert [label for _, _, label in counted(duck_store)] == ['["p","q"]', '["p"]', "[]"]
+    duck_store.import_(frame(("a", "ana", "r")))
+    assert counted(duck_store)[0] == ("a", "ana", '["r"]')

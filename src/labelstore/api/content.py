@@ -19,8 +19,9 @@ class ContentVerbs(Verbs):
         """
         from labelstore.steps.attach import AttachOptions, attach
 
-        chosen = self._workspace.task(task)
-        return attach(self._workspace, chosen, as_source(source), AttachOptions(**options))
+        with self._workspace.db.in_one_go():
+            chosen = self._workspace.task(task)
+            return attach(self._workspace, chosen, as_source(source), AttachOptions(**options))
 
     def detach(self, what: str, *, task: str | None = None) -> int:
         """Remove all `images`, `texts` or `features`, or the predictions of this name."""

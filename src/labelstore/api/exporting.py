@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from labelstore.exporters.formats.cleanlab import Frames
     from labelstore.models.split_dataset import SplitDataset
     from labelstore.steps.export import Exported, Threshold
-    from labelstore.steps.export.queue import Sent
-    from labelstore.steps.export.verdicts import Recorded
+    from labelstore.steps.queue.recording import Recorded
+    from labelstore.steps.queue.sending import Sent
 
 Place = str | os.PathLike[str]
 
@@ -51,8 +51,9 @@ class ExportingVerbs(Verbs):
         from labelstore.steps import export
 
         options = export.Options(min_agreement, min_votes, labels, where, content)
-        found = self._workspace.task(task)
-        return export.write(self._workspace, found, self.output_path(folder), format, options)
+        with self._workspace.db.in_one_go():
+            found = self._workspace.task(task)
+            return export.write(self._workspace, found, self.output_path(folder), format, options)
 
     def table(self, split: str, *, task: str | None = None, **options: Any) -> pa.Table:
         """A split as `export` would write it to Parquet, under the same options."""
@@ -76,7 +77,7 @@ class ExportingVerbs(Verbs):
         `inputs` is image, features or text: by default the first of these that the task has.
         Items without it are left out.
         """
-        from labelstore.exporters.dataset import targets
+        from labelstore.exporters.targets import targets
         from labelstore.models.split_dataset import SplitDataset
 
         dataset = self._dataset(task, "parquet", options)
@@ -98,10 +99,10 @@ class ExportingVerbs(Verbs):
 
     def queue(self, file: Place, *, task: str | None = None, limit: int | None = None) -> Sent:
         """Write the open flags for experts: to .xlsx as a sheet, or to .json for Label Studio."""
-        from labelstore.steps.export import queue
+        from labelstore.steps.queue import sending
 
         found = self._workspace.task(task)
-        return queue.write(self._workspace, found, self.output_path(file), limit)
+        return sending.write(self._workspace, found, self.output_path(file), limit)
 
     def verdicts(
         self,
@@ -112,10 +113,10 @@ class ExportingVerbs(Verbs):
         dry_run: bool = False,
     ) -> Recorded:
         """Record the verdicts in filled-in queues (files or frames): all or none, each once."""
-        from labelstore.steps.export import verdicts
+        from labelstore.steps.queue import recording
 
         given = [as_source(source) for source in sources]
-        return verdicts.record(self._workspace, given, task, reviewer, encoding, dry_run)
+        return recording.record(self._workspace, given, task, reviewer, encoding, dry_run)
 
     def write_sql(self, query: str, to: Place | BinaryIO, format: str | None = None) -> int:
         """Write a query's result as csv, json, jsonl or parquet. Returns the number of rows.
@@ -154,5 +155,6 @@ class ExportingVerbs(Verbs):
     def _dataset(self, task: str | None, format: str, options: dict[str, Any]) -> Dataset:
         from labelstore.steps import export
 
-        found = self._workspace.task(task)
-        return export.in_memory(self._workspace, found, export.Options(**options), format)
+        with self._workspace.db.in_one_go():
+            found = self._workspace.task(task)
+            return export.in_memory(self._workspace, found, export.Options(**options), format)

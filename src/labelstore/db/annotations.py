@@ -12,7 +12,7 @@ from labelstore.db.schema import records
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.errors import InputError
-from labelstore.records import Codes, Mask
+from labelstore.records import Codes
 
 
 def any_stored(session: Session, task: Task) -> bool:
@@ -22,43 +22,6 @@ def any_stored(session: Session, task: Task) -> bool:
 def any_undone(session: Session, task: Task) -> bool:
     sql = "SELECT 1 FROM _batches WHERE task_id = :task AND undone_in IS NOT NULL LIMIT 1"
     return bool(session.rows(sql, task=task.id))
-
-
-def was_gold(session: Session, task: Task, item_ids: Codes, value_ids: Codes) -> Mask:
-    """Which of these answers a batch that stands has given as gold, even if a later one differs."""
-    gold = session.arrow(
-        """SELECT CAST(item_id AS bigint) << 32 | value_id AS pair
-        FROM _gold JOIN _batches USING (task_id, batch_id)
-        WHERE task_id = :task AND undone_in IS NULL""",
-        task=task.id,
-    )
-    return np.isin(item_ids.astype(np.int64) << 32 | value_ids, to_numpy(gold["pair"]))
-
-
-def other_content(
-    session: Session, task: Task, slot: str, item_ids: Codes, values: pa.Array
-) -> tuple[int, int, str | None]:
-    """Of items that an earlier import described: how many, how many differently, and one of those.
-
-    A link counts without its query, in which a signature may change with every export.
-    """
-    session.stage("_described", table(item_id=item_ids, value=values))
-    [(shared, differing, example)] = session.rows(
-        """SELECT count(DISTINCT item_id), count(DISTINCT item_id) FILTER (WHERE differs),
-               min(name) FILTER (WHERE differs)
-        FROM (
-            SELECT item_id, i.name,
-                   trim(regexp_replace(a.text, :signature, '')) <>
-                   trim(regexp_replace(d.value, :signature, '')) AS differs
-            FROM _attachments a JOIN _items i USING (task_id, item_id)
-            JOIN _described d USING (item_id)
-            WHERE task_id = :task AND slot = :slot AND NOT attached
-        ) AS compared""",
-        task=task.id,
-        slot=slot,
-        signature="[?][^ ]*(Signature|sig|token)=.*",
-    )
-    return shared, differing, example
 
 
 def identical_batch(session: Session, task: Task, digest: str) -> int | None:

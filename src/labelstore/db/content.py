@@ -126,6 +126,32 @@ def fill_in(session: Session, task: Task, slot: str, item_ids: Codes, texts: pa.
     return _write(session, task, slot, given, "TRUE")
 
 
+def differing(
+    session: Session, task: Task, slot: str, item_ids: Codes, values: pa.Array
+) -> tuple[int, int, str | None]:
+    """Of items that an earlier import described: how many, how many differently, and one of those.
+
+    A link counts without its query, in which a signature may change with every export.
+    """
+    session.stage("_described", table(item_id=item_ids, value=values))
+    [(shared, n_differing, example)] = session.rows(
+        """SELECT count(DISTINCT item_id), count(DISTINCT item_id) FILTER (WHERE differs),
+               min(name) FILTER (WHERE differs)
+        FROM (
+            SELECT item_id, i.name,
+                   trim(regexp_replace(a.text, :signature, '')) <>
+                   trim(regexp_replace(d.value, :signature, '')) AS differs
+            FROM _attachments a JOIN _items i USING (task_id, item_id)
+            JOIN _described d USING (item_id)
+            WHERE task_id = :task AND slot = :slot AND NOT attached
+        ) AS compared""",
+        task=task.id,
+        slot=slot,
+        signature="[?][^ ]*(Signature|sig|token)=.*",
+    )
+    return shared, n_differing, example
+
+
 def start_over(session: Session, task: Task, slot: str, names: list[str]) -> None:
     """Empty a slot of numbers, to be filled under these columns."""
     session.delete(attachments, task_id=task.id, slot=slot)

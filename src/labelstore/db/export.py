@@ -1,28 +1,17 @@
 """What an export reads: the curated items, and the rows that belong to each."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import pyarrow as pa
 
-from labelstore.arrays import table
 from labelstore.db.session import Session, rendered
 from labelstore.db.tasks import Task
-from labelstore.records import SPLITS, Codes
+from labelstore.records import SPLITS
 
 SOURCES = ("votes", "gold", "review", "machine")
 
 _ITEMS_AT_ONCE = 2_000_000  # bounds the memory of the joins beneath the views
 _PAGE = "task_id = :task AND item_id >= :first AND item_id < :beyond"
-
-
-class Decision(NamedTuple):
-    revision: int
-    settles: bool
-    """False where an undo left the item without a decision."""
-    label: str | None
-    """None for a removal."""
 
 
 def items(session: Session, task: Task) -> pa.Table:
@@ -84,47 +73,6 @@ def matching(task: Task, condition: str) -> str:
     """A query for the sandbox: the task's items for which a user's condition holds."""
     own = rendered("SELECT * FROM item_quality WHERE task = :task", {"task": task.name})
     return f"SELECT item FROM ({own}) AS item_quality WHERE (\n{condition}\n)"
-
-
-def open_flags(session: Session, task: Task, limit: int) -> tuple[pa.Table, pa.Table]:
-    """The head of the queue, the likeliest mistakes first; and those items' NDA."""
-    session.stage_query(
-        "_queued",
-        """SELECT f.item_id, i.name AS item, v.label, s.label AS suggestion, f.reason, f.score,
-            row_number() OVER (ORDER BY f.score DESC NULLS LAST, i.name_key) AS place
-        FROM _open_flags f
-        JOIN _items i ON i.task_id = f.task_id AND i.item_id = f.item_id
-        LEFT JOIN _values v ON v.task_id = f.task_id AND v.value_id = f.value_id
-        LEFT JOIN _values s ON s.task_id = f.task_id AND s.value_id = f.suggestion_id
-        WHERE f.task_id = :task ORDER BY place LIMIT :limit""",
-        task=task.id,
-        limit=limit,
-    )
-    votes = session.arrow(
-        """SELECT n.item_id, v.label, n.votes FROM _nda_counts n
-        JOIN _values v ON v.task_id = n.task_id AND v.value_id = n.label_id
-        WHERE n.task_id = :task AND n.item_id IN (SELECT item_id FROM _queued)""",
-        task=task.id,
-    )
-    return session.arrow("SELECT * FROM _queued ORDER BY place").drop_columns("place"), votes
-
-
-def decisions_on(
-    session: Session, task: Task, item_ids: Codes
-) -> tuple[dict[int, str | None], dict[int, list[Decision]]]:
-    """These items' labels now, and the decisions ever made on them, oldest first."""
-    session.stage("_answered", table(item_id=item_ids))
-    labelled = """x LEFT JOIN _values v ON v.task_id = x.task_id AND v.value_id = x.value_id
-        WHERE x.task_id = :task AND x.item_id IN (SELECT item_id FROM _answered)"""
-    labels = session.rows(f"SELECT x.item_id, v.label FROM _labels {labelled}", task=task.id)
-    decisions = defaultdict(list)
-    for row in session.rows(
-        f"""SELECT x.item_id, x.revision, x.removed OR x.value_id IS NOT NULL AS settles, v.label
-        FROM _decisions {labelled} ORDER BY x.revision""",
-        task=task.id,
-    ):
-        decisions[row.item_id].append(Decision(row.revision, row.settles, row.label))
-    return dict(map(tuple, labels)), decisions
 
 
 def _in_pages(session: Session, task: Task, sql: str) -> pa.Table:

@@ -15,7 +15,7 @@ import pyarrow as pa
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from labelstore.arrays import table, to_numpy, to_strings
+from labelstore.arrays import table, text_scalar, to_numpy, to_strings
 from labelstore.errors import StoreError, UnavailableError
 from labelstore.files import flush
 from labelstore.kernels.coding import Coded
@@ -46,7 +46,7 @@ class PackWriter:
     def blobs(self) -> pa.Table:
         """hash, pack, start and size of what was written."""
         size = np.fromiter(self._sizes.values(), np.int64)
-        pack = pa.repeat(to_strings([self._name])[0], len(size))
+        pack = pa.repeat(text_scalar(self._name), len(size))
         return table(
             hash=to_strings([*self._sizes]), pack=pack, start=size.cumsum() - size, size=size
         )

@@ -29,6 +29,17 @@ def new_gold(session: Session, task: Task, item_ids: Codes, value_ids: Codes) ->
     return differs
 
 
+def was_gold(session: Session, task: Task, item_ids: Codes, value_ids: Codes) -> Mask:
+    """Which of these answers a batch that stands has given as gold, even if a later one differs."""
+    gold = session.arrow(
+        """SELECT CAST(item_id AS bigint) << 32 | value_id AS pair
+        FROM _gold JOIN _batches USING (task_id, batch_id)
+        WHERE task_id = :task AND undone_in IS NULL""",
+        task=task.id,
+    )
+    return np.isin(item_ids.astype(np.int64) << 32 | value_ids, to_numpy(gold["pair"]))
+
+
 def add_gold(session: Session, task: Task, batch: int, item_ids: Codes, value_ids: Codes) -> None:
     rows = table(item_id=item_ids, value_id=value_ids)
     session.append(records.gold, rows, task_id=task.id, batch_id=batch)

@@ -82,9 +82,9 @@ def _objects(names: list[str], columns: list[pa.Array]) -> pa.Array:
 
 
 def _escaped(texts: pa.Array) -> pa.Array:
-    occurs = np.bincount(np.frombuffer(utf8(texts), np.uint8), minlength=128)
+    every = utf8(texts).to_pybytes()
     for special, escape in _ESCAPES.items():
-        if occurs[ord(special)]:
+        if ord(special) in every:
             texts = pc.replace_substring(texts, special, escape)
     return texts
 

@@ -1,10 +1,10 @@
 """A task's labels as an export shows them: as text, and as class numbers."""
 
-import json
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -80,7 +80,7 @@ class LabelTable:
 
 def _names_in(text: str) -> list[str]:
     try:
-        names = json.loads(text)
+        names = orjson.loads(text)
     except ValueError:
         return []
     return list(map(str, names)) if isinstance(names, list) else []

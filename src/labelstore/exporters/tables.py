@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from labelstore.arrays import to_arrow, to_numpy, to_strings, whole
+from labelstore.arrays import text_scalar, to_arrow, to_numpy, to_strings, whole
 from labelstore.errors import InputError
 from labelstore.exporters import json_text
 from labelstore.exporters.json_text import joined, utf8
@@ -62,7 +62,7 @@ def write_csv(file: BinaryIO, tables: Iterable[pa.Table]) -> int:
     file.write(f"{','.join(header.to_pylist())}\n".encode())
     for table in filter(len, chain([first], tables)):
         columns, counts = zip(*(_cells(whole(column)) for column in table.columns), strict=True)
-        comma = to_strings([","])[0]
+        comma = text_scalar(",")
         lines = pc.binary_join_element_wise(*columns, comma, null_handling="replace")
         file.write(utf8(joined(lines, "\n")))
         guarded += sum(counts)

@@ -32,9 +32,8 @@ class Voters:
         # item's name keeps a stand-in from always giving the first class.
         places = np.arange(len(rows)).repeat(counts)
         n_anonymous = np.bincount(places[annotator == NONE], minlength=len(rows))
-        turn = text_keys(self._dataset.column("item", rows)) % np.maximum(n_anonymous, 1).astype(
-            "u8"
-        )
-        seat = ranges(turn.astype(np.int64), counts) % np.maximum(n_anonymous, 1)[places]
+        n_seats = n_anonymous.clip(1)
+        turn = text_keys(self._dataset.column("item", rows)) % n_seats.astype(np.uint64)
+        seat = ranges(turn.astype(np.int64), counts) % n_seats[places]
         voter = np.where(annotator == NONE, self._n_named + seat, annotator)
         return places, voter.astype(np.int32), label

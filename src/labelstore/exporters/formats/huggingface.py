@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from labelstore.arrays import to_arrow, whole
 from labelstore.exporters import dataset_card
-from labelstore.exporters.dataset import Dataset, soft_labels
+from labelstore.exporters.dataset import Dataset
 from labelstore.exporters.formats import Format
 from labelstore.exporters.tables import write_parquet
+from labelstore.exporters.targets import soft_labels
 
 
 def write(dataset: Dataset, folder: Path) -> list[str]:

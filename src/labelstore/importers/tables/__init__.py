@@ -20,7 +20,10 @@ _ZIP, _OLD_EXCEL, _GZIP = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"
 
 
 def read_table(
-    source: Any, encoding: str | None = None, skip_bad: bool = False, sheet: str | None = None
+    source: Any,
+    encoding: str | None = None,
+    skip_bad: bool | None = False,
+    sheet: str | None = None,
 ) -> Table:
     """Open a path, a pandas frame or an Arrow table. Only its first rows are read."""
     if isinstance(source, str | os.PathLike):
@@ -34,7 +37,7 @@ def read_table(
     )
 
 
-def _read_file(path: Path, encoding: str | None, skip_bad: bool, sheet: str | None) -> Table:
+def _read_file(path: Path, encoding: str | None, skip_bad: bool | None, sheet: str | None) -> Table:
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is a folder or a pipe. Name the files to read.")
     try:

@@ -48,7 +48,7 @@ class _Parsed(NamedTuple):
 class Delimited(Grid):
     unit = "line"
 
-    def __init__(self, file: TextFile, head: str, skip_bad: bool) -> None:
+    def __init__(self, file: TextFile, head: str, skip_bad: bool | None) -> None:
         super().__init__(file.path, skip_bad)
         self._file = file
         self.separator = max(_SEPARATORS, key=lambda separator: _regularity(head, separator))

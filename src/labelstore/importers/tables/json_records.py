@@ -34,7 +34,7 @@ _LONGEST_TOKEN = 32
 class JsonRecords(Table):
     """Its header is the keys of the first records. A row is a line, or a place in the array."""
 
-    def __init__(self, file: TextFile, is_array: bool, skip_bad: bool) -> None:
+    def __init__(self, file: TextFile, is_array: bool, skip_bad: bool | None) -> None:
         super().__init__(file.path, skip_bad)
         self._file, self._is_array = file, is_array
         self.format, self.unit = ("json", "record") if is_array else ("jsonl", "line")

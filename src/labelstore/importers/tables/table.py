@@ -27,13 +27,13 @@ class Table(ABC):
     """A table that can be read any number of times.
 
     `header` has a distinct name for each column, and `written` maps it to the name in the file,
-    which may be blank or repeated.
+    which may be blank or repeated. `skip_bad` is None for a command that has no such option.
     """
 
     format: str
     unit = "row"
 
-    def __init__(self, source: Path | str, skip_bad: bool) -> None:
+    def __init__(self, source: Path | str, skip_bad: bool | None) -> None:
         self.name = str(source).encode(errors="replace").decode()
         self.stem = Path(self.name.removesuffix(".gz")).stem if isinstance(source, Path) else ""
         self.header: list[str] = []
@@ -147,7 +147,8 @@ class Table(ABC):
     def reject(self, row: int, fault: str) -> None:
         """Stop at a bad row, given its cause and remedy; under `skip_bad`, set it aside instead."""
         if not self._skip_bad:
-            raise InputError(f"{self.locate(row)}: {fault} --skip-bad sets such rows aside.")
+            hint = "" if self._skip_bad is None else " --skip-bad sets such rows aside."
+            raise InputError(f"{self.locate(row)}: {fault}{hint}")
         if (row, fault) not in self._rejected:
             self._rejected.add((row, fault))
             self.set_aside.append(f"{self.locate(row)}: {fault}")

@@ -35,7 +35,7 @@ class _Typed(Table):
 class Parquet(_Typed):
     format = "parquet"
 
-    def __init__(self, path: Path, skip_bad: bool) -> None:
+    def __init__(self, path: Path, skip_bad: bool | None) -> None:
         import pyarrow.parquet
 
         super().__init__(path, skip_bad)
@@ -65,7 +65,9 @@ class Parquet(_Typed):
 
 
 class InMemory(_Typed):
-    def __init__(self, source: Path | str, format: str, table: pa.Table, skip_bad: bool) -> None:
+    def __init__(
+        self, source: Path | str, format: str, table: pa.Table, skip_bad: bool | None
+    ) -> None:
         super().__init__(source, skip_bad)
         self.format = format
         self._name_columns(table.column_names)

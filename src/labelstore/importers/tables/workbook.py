@@ -24,7 +24,7 @@ _BATCH_ROWS = 20_000
 class Sheet(Grid):
     format = "xlsx"
 
-    def __init__(self, path: Path, name: str | None, skip_bad: bool) -> None:
+    def __init__(self, path: Path, name: str | None, skip_bad: bool | None) -> None:
         super().__init__(path, skip_bad)
         try:
             if _unpacked_size(path) > MAX_UNPACKED:

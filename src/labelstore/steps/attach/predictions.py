@@ -60,6 +60,9 @@ class PredictionTable(Rows):
         for batch, every in self.named_batches(self._numbers.columns):
             matrix, good = self._numbers.read(batch)
             good &= ~np.isnan(matrix).all(1)
+            gaps = good & np.isnan(matrix).any(1)
+            self.table.without(batch, gaps, "a class has no probability. Write 0 if it is none.")
+            good &= ~gaps
             outside = good & ~((matrix >= 0) & (matrix <= 1 + 1e-4)).all(1)
             fault = "each probability must be a number from 0 to 1. Turn logits into probabilities."
             self.table.without(batch, outside, fault)

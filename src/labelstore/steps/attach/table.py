@@ -94,7 +94,8 @@ class ContentTable(Rows):
         if not (self._image or self._strings or found):
             raise table.error(
                 f"there is nothing to attach among its columns {listed(table.header)}. "
-                "Name some with --image, --text, --features, --group or --split."
+                "Name some with --image, --text, --features, --group or --split. "
+                "Texts that are their own ids need both --item and --text."
             )
         if found:
             table.note(f"Read as features: {listed(self._numbers.columns, 5)}.")

@@ -151,7 +151,7 @@ def _new_gold(session: Session, task: Task, file: Encoded) -> tuple[Codes, Codes
     value_ids = look_up(values.codes, value_ids)
     new = verdicts.new_gold(session, task, item_ids, value_ids)
     if file.file.options.format != "gold":  # a longer export must not take back a correction
-        new &= ~annotations.was_gold(session, task, item_ids, value_ids)
+        new &= ~verdicts.was_gold(session, task, item_ids, value_ids)
     return item_ids[new], value_ids[new]
 
 

@@ -1,7 +1,7 @@
 """The texts and image references that come with votes, which also show whose ids these are."""
 
 from labelstore.arrays import to_arrow, whole
-from labelstore.db import annotations, content, names
+from labelstore.db import content, names
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.errors import InputError
@@ -20,7 +20,7 @@ def describe_items(session: Session, task: Task, file: File) -> None:
         item_ids = names.find_items(session, task, named.texts)[named.codes]
         values = whole(rows["value"])
         if file.options.item is None and mapping.get(column) != mapping["item"]:
-            shared, differing, example = annotations.other_content(
+            shared, differing, example = content.differing(
                 session, task, _SLOTS[column], item_ids, values
             )
             if 2 * differing > shared:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from labelstore.arrays import to_strings
-from labelstore.db import classes, export, names
+from labelstore.db import classes, names, queue
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.errors import InputError
@@ -17,8 +17,8 @@ from labelstore.kinds.class_list import ClassList
 from labelstore.records import NONE
 from labelstore.steps import curate
 from labelstore.steps.curate import Verdict
-from labelstore.steps.export import returned
-from labelstore.steps.export.returned import Answer
+from labelstore.steps.queue import returned
+from labelstore.steps.queue.returned import Answer
 from labelstore.steps.workspace import Workspace
 
 
@@ -43,7 +43,8 @@ def record(
     dry_run: bool,
 ) -> Recorded:
     try:
-        rows = [row for one in sources for row in returned.answers(read_table(one, encoding))]
+        tables = (read_table(source, encoding, skip_bad=None) for source in sources)
+        rows = [row for table in tables for row in returned.answers(table)]
         given = [row for row in rows if row]
         counts = Recorded(blank=len(rows) - len(given))
         if given:
@@ -65,7 +66,7 @@ def _new_verdicts(
             raise _fault(answer, f"this is for task {answer.task!r}, not {task.name!r}.")
         if item_id == NONE:
             raise _fault(answer, f"task {task.name!r} has no item {answer.item!r}. Correct it.")
-    current, decisions = export.decisions_on(session, task, np.unique(item_ids))
+    current, decisions = queue.decisions_on(session, task, np.unique(item_ids))
 
     new: list[Verdict] = []
     first: dict[int, tuple[Answer, str | None]] = {}

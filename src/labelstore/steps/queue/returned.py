@@ -96,6 +96,8 @@ def _answer(place: str, record: Record) -> Answer | None:
         raise InputError(f"the verdict is {verdict}, yet there is a new label. Keep one of them.")
     if meant is None and verdict in ("suggestion", "label"):
         raise InputError(f"the verdict is {verdict}, and there is none. Fill in new_label.")
+    if any("\0" in cell for cell in filter(None, cells.values())):
+        raise InputError("a cell holds a NUL character. Remove it.")
     if cells["item"] is None:
         raise InputError("there is a verdict, but no item. Put the item back.")
     revision = re.fullmatch(r"r(\d{1,10})", cells["revision"] or "")

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from labelstore.arrays import to_numpy
-from labelstore.db import classes, events, export, runs
+from labelstore.db import classes, events, runs
+from labelstore.db.queue import open_flags
 from labelstore.db.tasks import Task
 from labelstore.errors import InputError
 from labelstore.exporters.queue import Question, Queue
@@ -36,7 +37,7 @@ def write(workspace: Workspace, task: Task, path: Path, limit: int | None) -> Se
     if limit is not None and not 0 < limit <= MAX_FLAGS:
         raise InputError(f"--limit takes 1 to {MAX_FLAGS:,}.")
     with workspace.db.read() as session:
-        flags, votes = export.open_flags(session, task, limit or MAX_FLAGS + 1)
+        flags, votes = open_flags(session, task, limit or MAX_FLAGS + 1)
         if not len(flags) and runs.last_success(session, task, "flag") is None:
             raise InputError(f"Task {task.name!r} has no flags yet. `labelstore run` finds them.")
         if len(flags) > MAX_FLAGS:

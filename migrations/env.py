@@ -7,7 +7,12 @@ from labelstore.db import connect, schema
 
 
 def migrate(connection):
-    context.configure(connection=connection, target_metadata=schema.whole(), transactional_ddl=True)
+    context.configure(
+        connection=connection,
+        target_metadata=schema.whole(),
+        transactional_ddl=True,
+        include_name=lambda _name, kind, _parents: kind != "index",  # each back end has its own
+    )
     with context.begin_transaction():
         context.run_migrations()
 

@@ -1,4 +1,4 @@
-"""The first store format: the SQL files of 0001/, in order."""
+"""The first store format: the SQL files of 0001/, in order, then those for the back end."""
 
 from pathlib import Path
 
@@ -10,5 +10,7 @@ down_revision = None
 
 def upgrade():
     connection = op.get_bind().execution_options(no_parameters=True)
-    for script in sorted(Path(__file__).with_name(revision).glob("*.sql")):
-        connection.exec_driver_sql(script.read_text(encoding="utf-8"))
+    shared = Path(__file__).with_name(revision)
+    for folder in (shared, shared / connection.dialect.name):
+        for script in sorted(folder.glob("*.sql")):
+            connection.exec_driver_sql(script.read_text(encoding="utf-8"))

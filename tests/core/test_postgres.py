@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pandas as pd
+import psycopg
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -81,3 +82,15 @@ def test_a_password_reaches_no_file_and_no_message(postgres_server, tmp_path, mo
     assert failed.returncode == 75
     assert "absent" in failed.stderr
     assert "hunter2" not in failed.stderr
+
+
+def test_a_small_task_is_read_without_the_rows_of_a_large_one(postgres_server, tmp_path):
+    url = postgres_server.new_database()
+    store = open_new(tmp_path / "labels", url)
+    store.import_(pd.DataFrame({"item": range(50_000), "label": "x"}), task="large")
+    store.import_(votes("a=xx"), task="small")
+    with psycopg.connect(url) as connection:
+        query = "EXPLAIN (ANALYZE, FORMAT JSON) SELECT * FROM _annotations WHERE task_id = 2"
+        ([result],) = connection.execute(query).fetchone()
+    passed_over = sum(n for name, n in result["Plan"].items() if name.startswith("Rows Removed"))
+    assert result["Plan"]["Actual Rows"] == 2 and passed_over < 5_000

@@ -34,6 +34,11 @@ _SESSION_SETTINGS = """
     SET standard_conforming_strings = on; SET extra_float_digits = 3; SET DateStyle = ISO;
     SET client_encoding = UTF8; SET jit = off; SET work_mem = '256MB'; SET enable_nestloop = off
 """
+_SUMMARISE = """
+    SELECT brin_summarize_new_values(c.oid) FROM pg_class c JOIN pg_am a ON a.oid = c.relam
+    WHERE relnamespace = to_regnamespace(current_schema()) AND amname = 'brin'
+      AND starts_with(relname, '_') AND pg_has_role(relowner, 'USAGE')
+"""
 _OUTGROWN = """
     SELECT relname FROM pg_class
     WHERE relnamespace = to_regnamespace(current_schema()) AND relkind = 'r'
@@ -116,11 +121,12 @@ class PostgresDatabase(Database):
                 connection.invalidate()  # closing frees the lock, also if the server has gone
 
     def publish(self) -> None:
-        """Every commit is public already. Fresh statistics keep clients' first queries quick."""
+        """Every commit is public already. Fresh statistics and indexes keep queries quick."""
         with suppress(UnavailableError), self._session(writing=False) as session:
+            session.rows(_SUMMARISE)
             if tables := [row.relname for row in session.rows(_OUTGROWN)]:
                 session.execute(f"ANALYZE (SKIP_LOCKED) {', '.join(tables)}")
-                self._commit(session)
+            self._commit(session)
 
     def query(self, sql: str) -> pa.Table:
         with self._session(writing=False) as session:

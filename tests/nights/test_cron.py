@@ -26,6 +26,7 @@ def times(line, start, n, zone="UTC"):
         ("0 0 */2 * fri", "Fri 15 00:00, Fri 29 00:00"),  # but both, after a star
         ("*/20 9-17/8 * * *", "Fri 01 09:00, Fri 01 09:20, Fri 01 09:40, Fri 01 17:00"),
         ("5,35 0 * jan *", "Fri 01 00:05, Fri 01 00:35, Sat 02 00:05"),
+        ("*/60 0 1 jan-dec/3 *", "Thu 01 00:00, Thu 01 00:00, Fri 01 00:00"),  # Apr, Jul, Oct
         ("0 12 29 2 *", "Tue 29 12:00, Sun 29 12:00"),  # 2028 and 2032
         ("@daily", "Sat 02 00:00, Sun 03 00:00"),
         ("@every 90m", "Fri 01 01:30, Fri 01 03:00"),
@@ -43,6 +44,11 @@ def test_a_line_means_what_it_means_to_cron(line, expected):
 def test_daylight_saving_neither_doubles_nor_drops_a_daily_run(line, zone):
     days = [time.timetuple().tm_yday for time in times(line, "2026-12-31 23:00", 365, zone)]
     assert days == list(range(1, 366))
+
+
+def test_a_skipped_time_is_still_owed_just_after_the_clocks_went_forward():
+    [found] = times("30 2 * * *", "2027-03-28 03:10", 1, "Europe/Berlin")
+    assert f"{found:%d %H:%M}" == "28 03:30"
 
 
 @pytest.mark.parametrize("start", ["2027-03-27 22:00", "2027-10-30 22:00"])

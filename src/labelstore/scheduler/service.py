@@ -27,7 +27,7 @@ def serve(folder: Path, tell: Tell) -> None:
 
 
 class _CronTrigger(BaseTrigger):  # type: ignore[misc]
-    """APScheduler's own starts the week on Monday, and fires twice in a repeated hour."""
+    """`settings.cron` says why APScheduler's own will not do."""
 
     def __init__(self, job: JobSettings) -> None:
         self._job = job

@@ -1,4 +1,9 @@
-"""Cron lines, with the meaning that crontab(5) gives them."""
+"""Cron lines, with the meaning that crontab(5) gives them.
+
+APScheduler 3.11's CronTrigger reads them otherwise: it counts weekdays from Monday, asks for both
+the day and the weekday, drops the step of `jan-dec/3` and refuses `*/60`. It also runs twice in a
+repeated hour, and loses a skipped time when asked just after the clocks have gone forward.
+"""
 
 from __future__ import annotations
 

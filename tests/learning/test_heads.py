@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
 
@@ -56,7 +57,8 @@ def test_multilabel_heads_are_one_logistic_regression_for_each_class(one_penalty
         )
 
 
-def test_lessons_fitted_together_come_out_as_they_do_alone():
+def test_lessons_fitted_together_come_out_as_they_do_alone(monkeypatch):
+    monkeypatch.setattr(heads, "precision", lambda device: torch.float32)
     truth = np.arange(300) % 4
     inputs, targets = expanded(blobs(truth)), np.eye(4)[truth]
     lessons = [lesson(targets, 100, 40), lesson(np.roll(targets, 1, axis=1), 250, 40)]
@@ -64,6 +66,14 @@ def test_lessons_fitted_together_come_out_as_they_do_alone():
         assert_allclose(
             together.predicted, Heads().fit(inputs, [each], CPU)[0].predicted, atol=1e-3
         )
+
+
+def test_low_precision_hardly_moves_a_prediction(monkeypatch):
+    truth, found = np.arange(600) % 5, []
+    for dtype in (torch.float32, torch.bfloat16):
+        monkeypatch.setattr(heads, "precision", lambda device, dtype=dtype: dtype)
+        found += Heads().fit(blobs(truth, 5) / 2, [lesson(np.eye(5)[truth], 500, 100)], CPU)
+    assert_allclose(found[0].predicted, found[1].predicted, atol=0.01)
 
 
 def test_training_repeats_exactly():

@@ -1,6 +1,6 @@
 """Linear heads on fixed features, many fitted at once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -9,15 +9,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from labelstore.kernels.grouping import slices
 from labelstore.models.base import Examples, Fitted, Lesson, Rows, Setup
 from labelstore.models.devices import torch_device
+from labelstore.models.training import precision
 from labelstore.records import Floats
 
 _PENALTIES = [3.0**-power for power in range(-1, 8)]  # strongest first
 _PENALTIES_WITHOUT_VAL = 4
-_STEPS_PER_PENALTY = 4
-_CELLS_AT_ONCE = 2**24  # rows x lessons x classes
-_ROWS_AT_ONCE = 16_384
+_STEPS_PER_PENALTY = 3
+_REACH = 4  # of a logit in one step
+_CELLS_AT_ONCE = 2**22  # rows x lessons x classes
+_ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class _Batch:
     """The examples of several lessons over the union of their rows."""
 
     features: Tensor
-    """[row, feature], ending in a column of ones."""
+    """[row, feature], ending in a column of ones. Only these are held in low precision."""
     mass: Tensor
     """[lesson, class, row]: the targets, each times its weight."""
     weight: Tensor
@@ -79,18 +82,24 @@ class _Batch:
             weighted = torch.tensor(each.targets * each.weight[:, None], dtype=torch.float32)
             mass[index].index_add_(0, place, weighted)
             weight[index].index_add_(0, place, torch.tensor(each.weight, dtype=torch.float32))
+        # bfloat16 triples a CPU's speed, and moves the loss by under 0.001. A GPU has no need.
+        dtype = precision(device) if device.type == "cpu" else torch.float32
+        features = torch.ones(len(rows), inputs[rows[:0]].shape[1] + 1, dtype=dtype, device=device)
+        for part in slices(len(rows), _ROWS_AT_ONCE):
+            features[part, :-1] = torch.from_numpy(inputs[rows[part]])
         return cls(
-            _with_ones(inputs[rows], device),
+            features,
             mass.mT.contiguous().to(device),
             weight[:, None].to(device),
             multilabel,
         )
 
     def logits(self, heads: Tensor) -> Tensor:
-        return heads @ self.features.T
+        return (heads.to(self.features.dtype) @ self.features.T).float()
 
-    def probabilities(self, logits: Tensor) -> Tensor:
-        return logits.sigmoid() if self.multilabel else logits.softmax(dim=1)
+    def gradient(self, probabilities: Tensor) -> Tensor:
+        errors = (self.weight * probabilities).sub_(self.mass)
+        return (errors.to(self.features.dtype) @ self.features).float()
 
     def loss(self, logits: Tensor) -> Tensor:
         """Per lesson: the summed cross-entropy."""
@@ -104,22 +113,15 @@ class _Batch:
         """Per lesson: the loss's second derivative along a shift of the logits."""
         moved = probabilities * shift
         mean = moved if self.multilabel else moved.sum(dim=1, keepdim=True)
-        return _dot(self.weight * moved, shift) - _dot(self.weight * mean, mean)
+        return _dot(self.weight, moved.mul_(shift - mean).sum(dim=1, keepdim=True))
 
 
 def _follow_path(train: _Batch, val: _Batch) -> Tensor:
     """[lesson, class, feature]: each lesson's head at the penalty that suits its `val` best."""
-    n_lessons, n_classes, _ = train.mass.shape
-    heads = train.mass.new_zeros(n_lessons, n_classes, train.features.shape[1])
-    # Half an example of each class keeps the bias of a class with no examples finite.
-    share = (train.mass.sum(dim=2) + 0.5) / (train.weight.sum(dim=2) + 1)
-    heads[:, :, -1] = share.logit() if train.multilabel else share.log()
-    spread = train.weight @ train.features.square()
-    best, lowest = heads, heads.new_full((n_lessons, 1, 1), torch.inf)
-    going = torch.ones_like(lowest, dtype=torch.bool)
+    best, lowest = train.mass.new_zeros(()), train.mass.new_full((), torch.inf)
     has_val = val.weight.sum(dim=2, keepdim=True) > 0
-    for taken, penalty in enumerate(_PENALTIES):
-        heads = _descend(train, heads, spread, penalty)
+    going = torch.ones_like(has_val)
+    for taken, heads in enumerate(_path(train)):
         loss = val.loss(val.logits(heads))
         going &= torch.where(has_val, loss < lowest, taken < _PENALTIES_WITHOUT_VAL)
         if not going.any():
@@ -128,31 +130,46 @@ def _follow_path(train: _Batch, val: _Batch) -> Tensor:
     return best
 
 
-def _descend(train: _Batch, heads: Tensor, spread: Tensor, penalty: float) -> Tensor:
-    """Conjugate gradients (Polak and Ribière), scaled by the Hessian's diagonal."""
-    logits = train.logits(heads)
-    decay = torch.full_like(heads[0, 0], penalty)
-    decay[-1] = 0
-    probabilities = train.probabilities(logits)
-    doubt = (train.weight * probabilities * (1 - probabilities)).sum(dim=2, keepdim=True)
-    hessian = spread * (doubt + 0.5) / train.weight.sum(dim=2, keepdim=True) + penalty
-    direction = last_gradient = torch.zeros_like(heads)
-    last_size = heads.new_ones(len(heads), 1, 1)
-    for _ in range(_STEPS_PER_PENALTY):
-        gradient = (train.weight * probabilities - train.mass) @ train.features + decay * heads
-        scaled = gradient / hessian
-        momentum = (_dot(scaled, gradient - last_gradient) / last_size).clamp(min=0)
-        direction = momentum * direction - scaled
-        last_gradient, last_size = gradient, _dot(scaled, gradient) + 1e-20
-        shift = train.logits(direction)
-        curvature = train.curvature(probabilities, shift) + _dot(decay * direction, direction)
-        step = -_dot(gradient, direction) / (curvature + 1e-20)
-        # Newton's step trusts a parabola, which holds only while the logits move little.
-        reach = 4 / (shift.abs().amax(dim=(1, 2), keepdim=True) + 1e-20)
-        step = step.clamp(-reach, reach)
-        heads, logits = heads + step * direction, logits + step * shift
-        probabilities = train.probabilities(logits)
-    return heads
+def _path(train: _Batch) -> Iterator[Tensor]:
+    """The heads after each penalty's few steps, which start from the last penalty's heads.
+
+    The steps are conjugate gradients (Polak and Ribière), scaled by the Hessian's diagonal.
+    """
+    size = train.weight.sum(dim=2, keepdim=True)
+    # Half an example of each class keeps the bias of a class with no examples finite.
+    share = (train.mass.sum(dim=2, keepdim=True) + 0.5) / (size + 1)
+    bias = share.logit() if train.multilabel else share.log()
+    heads = torch.nn.functional.pad(bias, (train.features.shape[1] - 1, 0))
+    logits = bias.expand_as(train.mass).clone()
+    probabilities = _probabilities(logits, train.multilabel)
+    spread = (train.weight.to(train.features.dtype) @ train.features.square()) / size
+    for penalty in _PENALTIES:
+        decay = torch.full_like(heads[0, 0], penalty)
+        decay[-1] = 0
+        doubt = probabilities.addcmul(probabilities, probabilities, value=-1) @ train.weight.mT
+        hessian = spread * (doubt + 0.5) + penalty
+        direction = last_gradient = torch.zeros_like(heads)
+        last_size = torch.ones_like(size)
+        for _ in range(_STEPS_PER_PENALTY):
+            gradient = train.gradient(probabilities) + decay * heads
+            scaled = gradient / hessian
+            momentum = (_dot(scaled, gradient - last_gradient) / last_size).clamp(min=0)
+            direction = momentum * direction - scaled
+            last_gradient, last_size = gradient, _dot(scaled, gradient) + 1e-20
+            shift = train.logits(direction)
+            curvature = train.curvature(probabilities, shift) + _dot(decay * direction, direction)
+            step = -_dot(gradient, direction) / (curvature + 1e-20)
+            # Newton's step trusts a parabola, which holds only while the logits move little.
+            furthest = shift.abs().amax(dim=1, keepdim=True) * (train.weight > 0)
+            reach = _REACH / (furthest.amax(dim=2, keepdim=True) + 1e-20)
+            step = step.clamp(-reach, reach)
+            heads = heads + step * direction
+            probabilities = _probabilities(logits.addcmul_(step, shift), train.multilabel)
+        yield heads
+
+
+def _probabilities(logits: Tensor, multilabel: bool) -> Tensor:
+    return logits.sigmoid() if multilabel else logits.softmax(dim=1)
 
 
 def _predict(
@@ -162,17 +179,13 @@ def _predict(
     rows = np.unique(np.concatenate(wanted))
     places = [np.searchsorted(rows, each) for each in wanted]
     predicted: list[Floats] = [np.empty((len(each), len(heads[0])), np.float32) for each in wanted]
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        features = _with_ones(inputs[rows[start : start + _ROWS_AT_ONCE]], heads[0].device)
+    for part in slices(len(rows), _ROWS_AT_ONCE):
+        features = torch.from_numpy(inputs[rows[part]]).to(heads[0].device)
         for head, place, outputs in zip(heads, places, predicted, strict=True):
-            here = (start <= place) & (place < start + _ROWS_AT_ONCE)
-            logits = (features @ head.T)[place[here] - start]
-            outputs[here] = (logits.sigmoid() if multilabel else logits.softmax(1)).cpu().numpy()
+            here = (part.start <= place) & (place < part.stop)
+            logits = features[place[here] - part.start] @ head[:, :-1].T + head[:, -1]
+            outputs[here] = _probabilities(logits, multilabel).cpu().numpy()
     return predicted
-
-
-def _with_ones(features: Floats, device: torch.device) -> Tensor:
-    return torch.nn.functional.pad(torch.from_numpy(features).to(device), (0, 1), value=1.0)
 
 
 def _dot(first: Tensor, second: Tensor) -> Tensor:

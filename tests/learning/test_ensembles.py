@@ -3,7 +3,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.neighbors import KNeighborsClassifier
 
 from labelstore.kernels.hashing import mix
-from labelstore.models.assisted import softmax
+from labelstore.models.answers import softmax
 from labelstore.models.base import Examples, Setup
 from labelstore.models.crossfit import Folds
 from labelstore.models.ensembles import combine

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from labelstore.models import assisted, scores
+from labelstore.models import answers, scores
 from labelstore.records import NONE
 
 
@@ -54,5 +54,5 @@ def test_the_worth_of_a_vote_equals_the_sum_over_every_possible_vote():
     confusion = np.where(np.eye(4), 0.7, 0.1)
     joint = posterior[:, None] * confusion
     after = (np.square(joint).sum(axis=2) / joint.sum(axis=2)).sum(axis=1)
-    worth = assisted.worth_of_a_vote(posterior[:, None], np.zeros(20, int), 0.7)
+    worth = answers.worth_of_a_vote(posterior[:, None], np.zeros(20, int), 0.7)
     assert worth == pytest.approx(after - np.square(posterior).sum(axis=1))

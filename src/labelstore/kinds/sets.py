@@ -38,8 +38,8 @@ class SetKind(Kind):
             raise BadRowsError(np.isin(range(n_rows), rows), lambda r: cause(tick_of[r])) from None
 
         matched = ticks.respelled(first_names)
-        values = _arrays(answer, matched, len(first_rows))
-        as_typed = _arrays(answer, ticks, len(first_rows))
+        values = set_texts(answer, matched, len(first_rows))
+        as_typed = set_texts(answer, ticks, len(first_rows))
         if is_list(typed.labels):
             skipped = to_numpy(typed.labels.is_null())
         else:
@@ -96,7 +96,7 @@ def _in_order_of_appearance(keys: NDArray[np.int64]) -> tuple[NDArray[np.int64],
     return first_rows[order], np.argsort(order)[group]
 
 
-def _arrays(answer: NDArray[np.int64], ticks: Coded, n_answers: int) -> pa.Array:
+def set_texts(answer: NDArray[np.int64], ticks: Coded, n_answers: int) -> pa.Array:
     """Each answer's ticks as a sorted JSON array."""
     by_name = to_numpy(pc.sort_indices(ticks.texts)).astype(np.int64)
     names = ticks.texts.take(to_arrow(by_name)).to_pylist()

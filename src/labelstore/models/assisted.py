@@ -1,8 +1,4 @@
-"""What votes and models say together.
-
-Arrays here are [row, question, answer]. A class task asks one question, whose answers are the
-classes. A multi-label task asks of each class whether it applies: no (0) or yes (1).
-"""
+"""What votes and models say together. Arrays are [row, question, answer]: see `answers`."""
 
 from __future__ import annotations
 
@@ -14,15 +10,16 @@ from numpy.typing import NDArray
 
 from labelstore.kernels.grouping import distinct_pairs, ranges
 from labelstore.kernels.left_out import left_out_log_likelihood
+from labelstore.models.answers import softmax
 from labelstore.models.base import Rows
 from labelstore.records import NONE, Codes, Floats, Offsets
 
 _SMALLEST = 1e-5  # no model may rule an answer out altogether
 _CALIBRATION_STEPS = 8
 _CALIBRATION_CELLS = 100_000
+_ROWS_PER_SHIFT = 100
 _SHARPEST = 2.5
 _REFITS = 3
-_VOTE_CORRELATION = 0.1
 
 # People and models are misled by the same items, so no source counts in full.
 _CONTENT_SAY = 0.9
@@ -60,15 +57,25 @@ class Evidence:
     """[question, answer]"""
     known: Codes
     """[row, question]: gold or a decision, else NONE."""
+    n_votes: NDArray[np.integer]
     ballots: Ballots | None = None
 
     def of(self, rows: Rows) -> Evidence:
         ballots = self.ballots and self.ballots.of(rows)
-        return Evidence(self.log_likelihood[rows], self.prior, self.known[rows], ballots)
+        logs, known, n_votes = self.log_likelihood[rows], self.known[rows], self.n_votes[rows]
+        return Evidence(logs, self.prior, known, n_votes, ballots)
+
+    @property
+    def _panels(self) -> Floats:
+        """[row, 1, 1]: how many times the row has a few votes, and at least once."""
+        panels: Floats = np.maximum(self.n_votes / _FEW_VOTES, 1, dtype=np.float32)
+        return panels[:, None, None]
 
     def posterior(self, log_ratio: Floats | float = 0.0) -> Floats:
         """Given also log P(content | answer), up to a constant. Known answers are not copied in."""
-        return softmax(np.log(self.prior) + self.log_likelihood + _CONTENT_SAY * log_ratio)
+        # A model foretells what this crowd will say, which many votes have already shown.
+        content = _CONTENT_SAY / np.sqrt(self._panels) * log_ratio
+        return softmax(np.log(self.prior) + self.log_likelihood + content)
 
     def pinned(self, posterior: Floats) -> Floats:
         """With known answers copied in."""
@@ -89,9 +96,11 @@ class Evidence:
             return self.posterior(log_ratio)
         beliefs = np.ascontiguousarray(beliefs[:, 0], np.float32)
         logs = left_out_log_likelihood(ballots.offsets, pair, annotator, label, beliefs, _SMOOTHING)
-        # A product over many votes grows too sure, while their shares grow only more exact.
-        many = np.maximum(np.diff(ballots.offsets) / _FEW_VOTES, 1, dtype=np.float32)[:, None, None]
-        mixed = _CONSENSUS_SAY * many * self.log_likelihood + _REFITTED_SAY / many * logs[:, None]
+        # A product over many votes grows too sure, while their shares grow only more exact. So the
+        # consensus gains say, but as a posterior: as a likelihood it would favour rare classes.
+        say = np.minimum(_CONSENSUS_SAY * self._panels, 1)
+        mixed = say * self.log_likelihood + (say - _CONSENSUS_SAY) * np.log(self.prior)
+        mixed += _REFITTED_SAY / self._panels * logs[:, None]
         return replace(self, log_likelihood=mixed).posterior(log_ratio)
 
 
@@ -120,26 +129,37 @@ class Calibration:
 
         The weights are never negative, and sum to `start` at first and to at most `most`.
         """
-        thinned = slice(None, None, -(-beliefs.size // _CALIBRATION_CELLS))
-        stacked, beliefs = np.stack([each[thinned] for each in scores]), beliefs[thinned]
-        share = (beliefs.sum(axis=0) + _SMALLEST) / len(beliefs)
-        weight, bias = np.full(len(scores), start / len(scores), np.float32), np.log(share)
+        sample = slice(None, None, -(-beliefs.size // _CALIBRATION_CELLS))
+        stacked, wanted = np.stack([each[sample] for each in scores]), beliefs[sample]
+        weight, bias = np.full(len(scores), start / len(scores), np.float32), np.log(_share(wanted))
         for _ in range(_CALIBRATION_STEPS):
             pooled = np.tensordot(weight, stacked, 1)
-            bias += np.log(share / (softmax(pooled + bias).mean(axis=0) + _SMALLEST / len(beliefs)))
+            bias += np.log(_share(wanted) / _share(softmax(pooled + bias)))
             predicted = softmax(pooled + bias)
             centred = stacked - np.einsum("mrqa,rqa->mrq", stacked, predicted)[..., None]
             flat = centred.reshape(len(scores), -1)
             curvature = (flat * predicted.ravel()) @ flat.T
             curvature += (0.01 * curvature.trace() + _SMALLEST) * np.eye(len(scores))
-            step = np.linalg.solve(curvature, flat @ beliefs.ravel())
+            step = np.linalg.solve(curvature, flat @ wanted.ravel())
             weight = np.maximum(weight + step.clip(-start, start), 0)
             weight *= most / max(weight.sum(), most)
-        return cls(weight, bias - np.log(share))
+        if len(wanted) >= min(len(beliefs), _ROWS_PER_SHIFT * bias.size):
+            return cls(weight, bias - np.log(_share(wanted)))
+
+        # The sample holds too few rows of each class to say how it is shifted.
+        share = _share(beliefs)
+        predicted = softmax(cls(weight, np.log(share))(scores))
+        return cls(weight, np.log(share / _share(predicted)))
 
     def __call__(self, scores: Sequence[Floats]) -> Floats:
         weighted = (weight * each for weight, each in zip(self.weight, scores, strict=True))
         return sum(weighted, start=self.shift)
+
+
+def _share(probabilities: Floats) -> Floats:
+    """[question, answer], never 0."""
+    share: Floats = (probabilities.sum(axis=0) + _SMALLEST) / len(probabilities)
+    return share
 
 
 def posterior(evidence: Evidence, models: Sequence[Floats], fit_on: Rows) -> Floats:
@@ -158,52 +178,3 @@ def posterior(evidence: Evidence, models: Sequence[Floats], fit_on: Rows) -> Flo
         log_ratio = Calibration.fit(sample, beliefs[fit_on], 1, _SHARPEST)(scores)
         found = evidence.refitted(beliefs, log_ratio) if turn else evidence.posterior(log_ratio)
     return found
-
-
-def worth_of_a_vote(posterior: Floats, n_votes: NDArray[np.integer], accuracy: float) -> Floats:
-    """Per row: how far one more vote is expected to lower the posterior's Brier score.
-
-    The voter is right with probability `accuracy`, and otherwise errs evenly. Votes on one item
-    are alike, so each earlier one lessens what the next can add.
-    """
-    wrong = (1 - accuracy) / max(posterior.shape[2] - 1, 1)
-    squares = np.square(posterior)
-    sharpness = squares.sum(axis=2, keepdims=True)
-    chance = wrong + (accuracy - wrong) * posterior
-    after = (wrong**2 * sharpness + (accuracy**2 - wrong**2) * squares) / chance
-    gain = (after.sum(axis=2) - sharpness[..., 0]).sum(axis=1)
-    worth: Floats = np.maximum(gain, 0) / (1 + _VOTE_CORRELATION * n_votes)
-    return worth
-
-
-def as_questions(probabilities: Floats, multilabel: bool) -> Floats:
-    """From [..., class] to [..., question, answer]."""
-    if multilabel:
-        return np.stack([1 - probabilities, probabilities], axis=-1)
-    return probabilities[..., None, :]
-
-
-def as_classes(probabilities: Floats, multilabel: bool) -> Floats:
-    """From [..., question, answer] to [..., class]."""
-    return probabilities[..., 1] if multilabel else probabilities[..., 0, :]
-
-
-def chance_of(probabilities: Floats, answers: NDArray[np.integer]) -> Floats:
-    """Per row: the probability that all of its answers, as [row, question], are right."""
-    chance: Floats = np.take_along_axis(probabilities, answers[..., None], 2).prod(axis=(1, 2))
-    return chance
-
-
-def entropy(probabilities: Floats) -> Floats:
-    """Per row: the mean over its questions, in nats."""
-    terms = -probabilities * np.log(np.where(probabilities > 0, probabilities, 1))
-    nats: Floats = np.maximum(terms.sum(axis=2, dtype=np.float64).mean(axis=1), 0)
-    return nats
-
-
-def softmax(logits: Floats) -> Floats:
-    # The floor keeps float32 clear of denormals, which are a hundred times slower.
-    powers = np.exp(np.maximum(logits - logits.max(axis=-1, keepdims=True), -40))
-    powers /= powers.sum(axis=-1, keepdims=True)
-    probabilities: Floats = powers
-    return probabilities

@@ -5,16 +5,20 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import torch
 
-from labelstore.models.assisted import Calibration, Evidence, as_classes
+from labelstore.models.answers import as_classes
+from labelstore.models.assisted import Calibration, Evidence
 from labelstore.models.base import Fitted, Lesson, Setup
 from labelstore.models.heads import Heads
+from labelstore.models.training import precision
 from labelstore.records import Floats
 
 _ROUNDS = 5
 _RIDGES = (0.03, 0.1, 0.3, 1.0, 3.0)
 _USUAL_SHARPNESS = 4.0  # of a regression on probabilities, to read its outputs as logits
 _SHARPEST = 40.0
+_ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -58,31 +62,35 @@ class _Ridge:
     """Ridge regression, whose leave-one-out predictions have a closed form for any targets."""
 
     def __init__(self, features: Floats, targets: Floats) -> None:
-        """Take the penalty under which these targets are predicted best."""
-        variance, self._axes = np.linalg.eigh(features.T @ features)
-        self._features = features @ self._axes
-        squares = np.square(self._features)
+        """Take the penalty that generalised cross-validation (Golub et al., 1979) finds best."""
+        variance, axes = np.linalg.eigh(features.T @ features)
+        variance, centred = np.maximum(variance, 0), _centred(targets).reshape(len(targets), -1)
+        explained = np.square(axes.T @ (features.T @ centred)).sum(axis=1, dtype=np.float64)
+        total = np.square(centred).sum(dtype=np.float64)
 
         def error(ridge: float) -> float:
-            self._gain = 1 / (np.maximum(variance, 0) + ridge)
-            self._leverage = (squares @ self._gain)[:, None, None]
-            return float(np.square(self.left_out(targets) - _centred(targets)).sum())
+            residual = total - explained @ ((variance + 2 * ridge) / (variance + ridge) ** 2)
+            return float(residual / (len(features) - (variance / (variance + ridge)).sum()) ** 2)
 
-        error(min(_RIDGES, key=error))
+        self._features = features
+        self._root = axes / np.sqrt(variance + min(_RIDGES, key=error))
+        """Times its transpose, the inverse of the penalised Gram matrix."""
+        dtype = precision(torch.device("cpu"))  # a sum of many squares bears rounding
+        root = torch.from_numpy(self._root).to(dtype)
+        parts = torch.from_numpy(features).split(_ROWS_AT_ONCE)
+        leverage = torch.cat([(part.to(dtype) @ root).float().square().sum(1) for part in parts])
+        self._leverage = leverage.numpy()[:, None, None]
 
     def left_out(self, targets: Floats) -> Floats:
         """Each example's centred targets, as predicted from the others."""
-        fitted = np.tensordot(self._features, self._coefficients(targets), 1)
+        fitted = self.predict(targets, self._features)
         left_out: Floats = (fitted - self._leverage * _centred(targets)) / (1 - self._leverage)
         return left_out
 
     def predict(self, targets: Floats, features: Floats) -> Floats:
-        return np.tensordot(features @ self._axes, self._coefficients(targets), 1)
-
-    def _coefficients(self, targets: Floats) -> Floats:
-        products = np.tensordot(self._features.T, _centred(targets), 1)
-        coefficients: Floats = self._gain[:, None, None] * products
-        return coefficients
+        products = self._features.T @ _centred(targets).reshape(len(targets), -1)
+        predicted: Floats = features @ (self._root @ (self._root.T @ products))
+        return predicted.reshape(len(features), *targets.shape[1:])
 
 
 def _centred(targets: Floats) -> Floats:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labelstore.kernels.grouping import ratio
-from labelstore.models.assisted import as_classes, as_questions, chance_of
+from labelstore.models.answers import as_classes, as_questions, chance_of
 from labelstore.records import NONE, Codes, Floats, Mask
 
 _FEWEST_FOR_SVM = 5

@@ -6,7 +6,7 @@ import numpy as np
 
 from labelstore.errors import InputError
 from labelstore.kernels.grouping import ranges
-from labelstore.models.assisted import as_questions, chance_of
+from labelstore.models.answers import as_questions, chance_of
 from labelstore.records import NONE, Codes, Floats, Mask
 from labelstore.steps.learning.classes.learner import rows_of
 from labelstore.steps.learning.classes.questions import Questions

@@ -11,6 +11,7 @@ from labelstore.arrays import to_strings
 from labelstore.kernels.coding import Coded
 from labelstore.kernels.tally import TIE
 from labelstore.models import assisted
+from labelstore.models.answers import as_questions, worth_of_a_vote
 from labelstore.records import NONE, SPLITS, Codes, Floats, Mask
 from labelstore.steps.learning.classes.learner import rows_of
 from labelstore.steps.learning.classes.questions import Questions, Voters
@@ -107,7 +108,7 @@ def _judged(
     return _Judged(
         np.where(differs[:, None], answers, given),
         confidence,
-        assisted.worth_of_a_vote(posterior, n_votes, accuracy),
+        worth_of_a_vote(posterior, n_votes, accuracy),
         np.where(labelled, 1 - right, np.nan),
         differs,
         np.where(labelled, questions.doubt(posterior, given), np.nan),
@@ -140,7 +141,7 @@ def _checks(models: dict[str, Predicted], questions: Questions, voters: Voters) 
 
     usable = unchecked[items] == NONE
     items = items[usable]
-    asked = [assisted.as_questions(each[usable], questions.multilabel) for each in outputs]
+    asked = [as_questions(each[usable], questions.multilabel) for each in outputs]
     fit_on = (material.consensus[items] != NONE) & (material.split[items] != SPLITS.index("test"))
     posterior = assisted.posterior(voters.evidence(items), asked, np.flatnonzero(fit_on))
     return _Checks(items, posterior, unchecked)

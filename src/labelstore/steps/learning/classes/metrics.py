@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from labelstore.models import scores
-from labelstore.models.assisted import as_questions
+from labelstore.models.answers import as_questions
 from labelstore.models.base import Rows
 from labelstore.records import NONE, SPLITS, Codes, Floats
 from labelstore.steps.learning.classes.learner import rows_of

@@ -1,19 +1,19 @@
-"""Between label codes and the [row, question, answer] arrays that `models.assisted` describes."""
+"""Between label codes and the [row, question, answer] arrays that `models.answers` describes."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 
 import numpy as np
-import pyarrow.compute as pc
 
-from labelstore.arrays import to_arrow, to_numpy, to_strings
+from labelstore.arrays import to_numpy
 from labelstore.kernels.coding import Coded
 from labelstore.kernels.grouping import ranges
 from labelstore.kernels.hashing import pair_keys
 from labelstore.kernels.tally import TIE
-from labelstore.kinds.sets import set_text
-from labelstore.models.assisted import Ballots, Evidence, as_questions, chance_of, evened
+from labelstore.kinds.sets import set_texts
+from labelstore.models.answers import as_questions, chance_of, no_and_yes
+from labelstore.models.assisted import Ballots, Evidence, evened
 from labelstore.records import NONE, Codes, Floats
 from labelstore.steps.learning.records import Material
 
@@ -75,7 +75,7 @@ class Questions:
     def likeliest(self, probabilities: Floats, items: Codes) -> Codes:
         """Answers as [row, question]. A tie between classes goes as it does among votes."""
         if self.multilabel:
-            ticks = np.asarray(probabilities.argmax(axis=2), np.int32)
+            ticks = (probabilities[..., 1] > probabilities[..., 0]).astype(np.int32)
             if self._never_empty:
                 ticks[np.arange(len(ticks)), probabilities[..., 1].argmax(axis=1)] = 1
             return ticks
@@ -95,8 +95,9 @@ class Questions:
         """Per row: the probability that the weakest of the answers is wrong."""
         if not self.multilabel:
             return 1 - self.chance(probabilities, answers)
-        applies = np.minimum(probabilities[..., 1] / self._possible(probabilities)[:, None], 1)
-        weakest: Floats = np.abs(answers - applies).max(axis=1, initial=0)
+        possible = self._possible(probabilities).astype(np.float32)
+        applies = np.minimum(probabilities[..., 1] / possible[:, None], 1)
+        weakest: Floats = np.where(answers, 1 - applies, applies).max(axis=1, initial=0)
         return weakest
 
     def _possible(self, probabilities: Floats) -> Floats:
@@ -110,10 +111,8 @@ class Questions:
         names = self.material.votes.labels.texts[: self.n_classes]
         if not self.multilabel:
             return Coded(answers[:, 0], names)
-        distinct, codes = np.unique(np.packbits(answers, axis=1), axis=0, return_inverse=True)
-        ticks = np.unpackbits(distinct, axis=1, count=self.n_classes).view(np.bool_)
-        sets = [set_text(pc.filter(names, to_arrow(row)).to_pylist()) for row in ticks]
-        return Coded(codes.astype(np.int32).ravel(), to_strings(sets))
+        row, label = np.nonzero(answers)
+        return Coded.of(set_texts(row, Coded(label.astype(np.int32), names), len(answers)))
 
 
 class Voters:
@@ -137,10 +136,11 @@ class Voters:
         prior = as_questions(beliefs.prior.astype(np.float32), questions.multilabel)
         answers = np.full((len(items), len(prior)), NONE, np.int32)
         answers[known != NONE] = questions.answers(known[known != NONE])
+        n_votes = np.diff(votes.offsets)[items]
         if questions.multilabel:
-            return Evidence(np.stack([0 * logs, logs], axis=2), prior, answers)
+            return Evidence(no_and_yes(0 * logs, logs), prior, answers, n_votes)
         ballots = Ballots(votes.offsets, votes.annotator + 1, votes.label).of(items)
-        row = np.arange(len(items)).repeat(np.diff(ballots.offsets))
+        row = np.arange(len(items)).repeat(n_votes)
         right = beliefs.posterior(items)[row, ballots.label].sum(dtype=np.float64)
         noise = 1 - float(right) / len(row) if len(row) else 0
-        return Evidence(logs[:, None], evened(prior, noise), answers, ballots)
+        return Evidence(logs[:, None], evened(prior, noise), answers, n_votes, ballots)

@@ -12,7 +12,8 @@ import pyarrow as pa
 from labelstore.errors import InputError
 from labelstore.kernels.coding import Coded
 from labelstore.kernels.hashing import uniform
-from labelstore.models import assisted, duplicates
+from labelstore.models import duplicates
+from labelstore.models.answers import as_questions, entropy
 from labelstore.models.base import Examples, Fitted, Lesson, Model, Setup, Weights
 from labelstore.models.crossfit import Folds, fit_all
 from labelstore.models.executor import Executor
@@ -165,11 +166,10 @@ def aligned(models: Sequence[Predicted]) -> tuple[Codes, list[Floats]]:
 def _predicted(
     questions: Questions, items: Codes, probabilities: Floats, out_of_fold: Mask
 ) -> Predicted:
-    asked = assisted.as_questions(probabilities, questions.multilabel)
+    asked = as_questions(probabilities, questions.multilabel)
     answers = questions.likeliest(asked, items)
-    confidence, entropy = questions.chance(asked, answers), assisted.entropy(asked)
-    label = questions.spelled(answers)
-    return Predicted(items, label, confidence, entropy, out_of_fold, probabilities)
+    label, confidence = questions.spelled(answers), questions.chance(asked, answers)
+    return Predicted(items, label, confidence, entropy(asked), out_of_fold, probabilities)
 
 
 def val_errors(material: Material, predicted: Predicted) -> Floats:

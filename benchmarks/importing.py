@@ -32,6 +32,11 @@ def write_long_csv(file, count):
     file.writelines(f"item_{i},user_{who},class_{label}\n" for _, i, who, label, _ in votes(count))
 
 
+def write_json_lines(file, count):
+    line = '{{"item": "item_{1}", "annotator": "user_{2}", "label": "class_{3}"}}\n'
+    file.writelines(line.format(*vote) for vote in votes(count))
+
+
 def write_label_studio(file, count):
     annotations = []
     for number, item, who, label, time in votes(count):
@@ -99,7 +104,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--gigabyte", action="store_true", help="add the 1 GB files")
     gigabyte = parser.parse_args().gigabyte
-    cases = [("long CSV", write_long_csv, 4_000_000)]
+    cases = [("long CSV", write_long_csv, 4_000_000), ("JSON Lines", write_json_lines, 2_000_000)]
     for name, write, count_in_1_gb in [
         ("Label Studio JSON", write_label_studio, 1_700_000),
         ("Zooniverse CSV", write_zooniverse, 1_450_000),

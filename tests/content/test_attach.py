@@ -13,8 +13,9 @@ from labelstore.errors import InputError, StoreError, UnavailableError
 from labelstore.models import images
 from labelstore.steps import content
 from tests.support import pictures
+from tests.support.invoking import invoke
 from tests.support.pictures import noise
-from tests.support.stores import command, rows, votes
+from tests.support.stores import rows, votes
 
 
 @pytest.fixture(scope="module")
@@ -121,7 +122,7 @@ def test_bad_images_are_named_and_the_rest_attached(abc, tmp_path):
     written(tmp_path / "in/pics/1.png", noise(0))
     written(tmp_path / "in/pics/2.png", noise(1)[:100])
     table = written(tmp_path / "in/t.csv", "item,file\na,pics\\1.png\nb,pics/2.png\nc,pics/3.png\n")
-    done = command(abc, "attach", table)
+    done = invoke(abc, "attach", table)
     assert "Attached images to 1 item." in done.stdout
     assert "line 3: item 'b': a damaged image" in done.stderr
     assert "line 4: item 'c': there is no file" in done.stderr

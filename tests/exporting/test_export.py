@@ -11,7 +11,8 @@ import labelstore
 from labelstore import InputError
 from labelstore.db import export as queries
 from tests.support.exported import SPLITS, manifest_of, odd_votes, read, split_of
-from tests.support.stores import command, labels, rows, votes
+from tests.support.invoking import invoke
+from tests.support.stores import labels, rows, votes
 
 
 def crowd(n_items, first=0):
@@ -219,7 +220,7 @@ def test_bad_options_are_refused_and_write_nothing(odd_store, tmp_path, options,
 
 def test_the_command_says_what_it_removed(odd_store, out):
     options = ["--min-agreement", "test=0.9", "--min-agreement", "0.5", "--min-votes", "train=2"]
-    done = command(odd_store("class"), "export", out, *options, "--where", "label <> '[red]'")
+    done = invoke(odd_store("class"), "export", out, *options, "--where", "label <> '[red]'")
     assert manifest_of(out)["filter"]["min_agreement"] == {"train": 0.5, "val": 0.5, "test": 0.9}
     assert "low agreement" in done.stdout
     assert "flatters a model" in done.stderr

@@ -19,7 +19,8 @@ import labelstore
 from labelstore import InputError, kinds
 from labelstore.exporters.queue import Question, Queue, sheet
 from tests.support.exported import ODD, fill
-from tests.support.stores import command, labels, rows, votes
+from tests.support.invoking import invoke
+from tests.support.stores import labels, rows, votes
 
 
 def read_sheet(path):
@@ -53,7 +54,7 @@ def flagged(trained_store, tmp_path):
 
 
 def test_a_sheet_goes_out_in_order_and_comes_back_once(flagged, tmp_path):
-    assert "Wrote 20 flags" in command(flagged, "queue", tmp_path / "q.xlsx", "--limit", 20).stdout
+    assert "Wrote 20 flags" in invoke(flagged, "queue", tmp_path / "q.xlsx", "--limit", 20).stdout
     queue = read_sheet(tmp_path / "q.xlsx")
     scores = dict(rows(flagged, "SELECT item, score FROM flags WHERE state = 'open'"))
     assert [scores[row["item"]] for row in queue] == sorted(scores.values(), reverse=True)[:20]
@@ -73,7 +74,7 @@ def test_a_sheet_goes_out_in_order_and_comes_back_once(flagged, tmp_path):
     assert flagged.verdicts(filled, dry_run=True).relabelled == 3
     assert not decisions(flagged)
 
-    said = command(flagged, "verdicts", filled, "--reviewer", "r1").stdout
+    said = invoke(flagged, "verdicts", filled, "--reviewer", "r1").stdout
     assert "5 decisions: 1 accepted, 3 relabelled, 1 removed" in said
     assert [labels(flagged)[row["item"]] for row in queue[:5]] == expected
     assert rows(flagged, "SELECT reviewer, note FROM decisions WHERE note <> ''") == [

@@ -4,8 +4,9 @@ import pandas as pd
 import pytest
 
 from labelstore.errors import InputError
+from tests.support.invoking import invoke
 from tests.support.reading import write
-from tests.support.stores import command, labels, rows, votes
+from tests.support.stores import labels, rows, votes
 
 HEADER = "item,annotator,label\n"
 
@@ -97,11 +98,11 @@ def test_gold_for_unknown_items_is_pointed_out(duck_store):
 def test_a_dry_run_shows_users_text_as_text_and_stores_nothing(duck_store, tmp_path):
     path = write(tmp_path, "pic,who,says\na,ana,[red]\nb,ana,\x1b[2J=1+1\n")
     flags = ["--item", "pic", "--annotator", "who", "--label", "says"]
-    shown = command(duck_store, "import", path, *flags, "--dry-run").stdout
+    shown = invoke(duck_store, "import", path, *flags, "--dry-run").stdout
     assert "(csv: item = pic, annotator = who, label = says)" in shown
     assert "Would add 2 annotations (2 items, 1 annotator)" in shown
     assert "[red]" in shown
     assert "\\x1b[2J=1+1" in shown
     assert not duck_store.folder.exists()
     duck_store.import_(path, item="pic", annotator="who", label="says")
-    assert "already imported, as batch 1" in command(duck_store, "import", path).stdout
+    assert "already imported, as batch 1" in invoke(duck_store, "import", path).stdout

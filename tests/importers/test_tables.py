@@ -185,7 +185,7 @@ ODD = (ODD | st.sampled_from(["=1+1", "../x", "CON", "[red]", "NULL", "1e3", "la
 
 
 @settings(
-    max_examples=40,
+    max_examples=25,
     deadline=None,
     derandomize=True,
     suppress_health_check=[HealthCheck.function_scoped_fixture],

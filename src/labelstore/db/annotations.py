@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pyarrow as pa
 
-from labelstore.arrays import table, to_numpy
+from labelstore.arrays import table, to_arrow, to_numpy
 from labelstore.db import events
 from labelstore.db.events import Event
 from labelstore.db.schema import records
@@ -61,9 +61,9 @@ def add_batch(
 def append(session: Session, task: Task, batch: int, rows: pa.Table) -> None:
     """`rows` has columns of `_annotations`. Call `settle` on the items where any may not count."""
     first = session.one("SELECT coalesce(max(annotation_id), 0) + 1 FROM _annotations")
-    ids = table(annotation_id=np.arange(first, first + len(rows)))[0]
-    rows = rows.append_column("annotation_id", ids)
-    session.append(records.annotations, rows, task_id=task.id, batch_id=batch)
+    rows = rows.append_column("annotation_id", to_arrow(np.arange(first, first + len(rows))))
+    # Chunks would end DuckDB's row groups early, and its checkpoint would write them all again.
+    session.append(records.annotations, rows.combine_chunks(), task_id=task.id, batch_id=batch)
 
 
 def settle(session: Session, task: Task, item_ids: Codes) -> None:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from labelstore.arrays import text_scalar, to_arrow, to_numpy, to_strings, whole
+from labelstore.kernels.coding import utf8
 
 _ESCAPES = {special: json.dumps(special)[1:-1] for special in ["\\", '"', *map(chr, range(32))]}
 
@@ -64,13 +65,6 @@ def joined(*parts: str | pa.Array) -> pa.Array:
     """The parts end to end, row by row; NULL where one is."""
     columns = [text_scalar(part) if isinstance(part, str) else part for part in (*parts, "")]
     return pc.binary_join_element_wise(*columns)
-
-
-def utf8(texts: pa.Array) -> pa.Buffer:
-    """The bytes of large strings, end to end."""
-    _, offsets, data = texts.buffers()
-    bounds = np.frombuffer(offsets, np.int64)[texts.offset :]
-    return data[bounds[0] : bounds[len(texts)]]
 
 
 def _objects(names: list[str], columns: list[pa.Array]) -> pa.Array:

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from labelstore.arrays import text_scalar, to_arrow, to_numpy, to_strings, whole
 from labelstore.errors import InputError
 from labelstore.exporters import json_text
-from labelstore.exporters.json_text import joined, utf8
+from labelstore.exporters.json_text import joined
+from labelstore.kernels.coding import utf8
 
 Writer = Callable[[BinaryIO, Iterable[pa.Table]], int]
 """Takes at least one table, which may be empty, and returns how many cells it had to guard."""

@@ -82,6 +82,13 @@ def tidy_codes(column: pa.Array | pa.ChunkedArray) -> Coded:
     return typed.respelled(tidied(typed.texts))
 
 
+def utf8(texts: pa.Array) -> pa.Buffer:
+    """The bytes of large strings, end to end."""
+    _, offsets, data = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int64)[texts.offset :]
+    return data[bounds[0] : bounds[len(texts)]]
+
+
 def row_keys(*columns: NDArray[np.integer] | Mask) -> NDArray[np.int64]:
     """One integer per row that sorts as the columns do. Values are NONE or more."""
     keys = np.zeros(len(columns[0]), np.int64)

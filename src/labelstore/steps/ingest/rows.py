@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from labelstore.arrays import to_arrow, to_numpy, whole
 from labelstore.errors import InputError
 from labelstore.importers.cells import lists_of
-from labelstore.kernels.coding import Coded, row_keys, tidy_codes
-from labelstore.kernels.hashing import text_keys
+from labelstore.kernels.coding import Coded, row_keys, tidy_codes, utf8
 from labelstore.kinds import Kind
 from labelstore.kinds.base import Answers, BadRowsError, Typed
 from labelstore.kinds.class_list import ClassList
@@ -113,12 +112,14 @@ def _may_not_count(items: Coded, annotators: Coded, values: Coded, details: pa.T
 
 def _digest(columns: list[Coded], details: pa.Table) -> str:
     digest = hashlib.sha256()
+    texts = [pa.chunked_array([column.texts]) for column in columns]
+    texts += [details[name] for name in ("platform_id", "rejected") if name in details.column_names]
     for column in columns:
         digest.update(column.codes.data)
-        digest.update(text_keys(column.texts).data)
-    for name in ("platform_id", "rejected"):
-        for chunk in details[name].chunks if name in details.column_names else ():
-            digest.update(text_keys(chunk).data)
+    for strings in (column.cast(pa.large_string()) for column in texts):
+        digest.update(to_numpy(pc.binary_length(strings), NONE).data)
+        for chunk in filter(len, strings.chunks):
+            digest.update(utf8(chunk))
     if "time" in details.column_names:
         digest.update(to_numpy(details["time"].cast(pa.int64())).data)
     if "machine" in details.column_names:

@@ -102,6 +102,13 @@ def test_times_are_read_into_utc_alone_and_among_other_forms(tmp_path, time):
         assert [row["time"] for row in read(path)[1]] == [MOMENT, None, MOMENT]
 
 
+def test_times_in_words_keep_their_minutes_and_seconds(tmp_path):
+    times = [f"Feb 13 2024 {clock}" for clock in ("12:59:58.25 AM", "12:01 PM", "", "1PM +05:30")]
+    path = write(tmp_path, [["item", "label", "timestamp"], *(["a", "x", time] for time in times)])
+    clocks = [row["time"].time().isoformat() for row in read(path)[1]]
+    assert clocks == ["00:59:58.250000", "12:01:00", "00:00:00", "07:30:00"]
+
+
 def test_a_frames_zoned_times_are_read_into_utc():
     time = pd.Timestamp("2024-02-13 10:05", tz="Europe/Berlin")
     assert read(pd.DataFrame({"item": ["a"], "label": "x", "time": time}))[1][0]["time"] == MOMENT

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,10 @@ from labelstore.importers.cells import is_blank, matches
 
 ORDERS = ("day-first", "month-first")
 NUMERIC_DATE = r"^(\d\d?)[/.-](\d\d?)[/.-]"
+_CLOCK = (
+    r"^(?P<to_the_hour>[^:]*[ T,]\d\d?):(?P<minutes>[0-5]\d)"  # not a zone's +05:30
+    r"(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?(?P<rest>[^\d:.,].*|)$"
+)
 _TIMESTAMP = pa.timestamp("us")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ZONES = {"UTC": 0, "GMT": 0, "Z": 0, "PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "EST": -5}
@@ -39,11 +44,21 @@ def parse_times(column: pa.Array, order: str | None) -> pa.Array:
         with suppress(pa.ArrowInvalid):
             parse(column.drop_null()[:1])  # a failing cast of a whole column is slow
             return parse(column)
-    coded = column.dictionary_encode()
-    moments = [_in_words(text, order) for text in coded.dictionary.to_pylist()]
-    unread = np.array([moment is None for moment in moments], bool)
-    micros = to_arrow(np.array([moment or 0 for moment in moments], np.int64), unread)
-    return micros.cast(_TIMESTAMP).take(coded.indices)
+    return _by_hour(column, order)
+
+
+def _by_hour(column: pa.Array, order: str | None) -> pa.Array:
+    """Any other form. dateutil is slow, so it reads each hour once, and the minutes are added."""
+    hours = pc.replace_substring_regex(column, _CLOCK, r"\1:00\4").dictionary_encode()
+    starts = [_in_words(text, order) for text in hours.dictionary.to_pylist()]
+    unread = np.array([start is None for start in starts], bool)
+    micros = to_arrow(np.array([start or 0 for start in starts], np.int64), unread)
+    _, minutes, seconds, _ = pc.extract_regex(column, _CLOCK).flatten()
+    minutes, seconds = (
+        to_numpy(pc.utf8_lpad(part, 1, "0").cast(pa.float64())) for part in (minutes, seconds)
+    )
+    since = to_arrow(((60 * minutes + seconds) * 1e6).round().astype(np.int64))
+    return pc.add(micros.take(hours.indices), since).cast(_TIMESTAMP)
 
 
 def _iso(column: pa.Array) -> pa.Array:
@@ -70,6 +85,7 @@ def _rewritten(column: pa.Array, order: str | None) -> pa.Array:
     return column
 
 
+@lru_cache(1 << 16)
 def _in_words(text: str, order: str | None) -> int | None:
     from dateutil import parser
 

@@ -1,9 +1,12 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from pandas.testing import assert_frame_equal
 from typer.testing import CliRunner
 
 from labelstore import InputError
 from labelstore.cli import commands
+from labelstore.steps import splitting
 from tests.support.learning import filled
 from tests.support.stores import rows, view, votes
 
@@ -38,6 +41,26 @@ def test_each_threshold_is_set_beside_a_random_subset_and_nothing_else_changes(s
     assert_frame_equal(view(store, "train"), before[0])
     assert_frame_equal(view(store, "splits"), before[1])
     assert not rows(store, "SELECT * FROM predictions")
+
+
+def test_other_splits_are_dealt_outside_any_transaction_and_each_keeps_its_own(
+    duck_store, monkeypatch
+):
+    def assign(*given):
+        decision = ThreadPoolExecutor().submit(duck_store.decide, "i00000000", accept=True)
+        decision.result(timeout=30)  # it would wait for a transaction of the comparison
+        return deal(*given)
+
+    filled(duck_store, 150)
+    duck_store.run("aggregate")
+    deal = splitting.assign
+    with monkeypatch.context() as patch:
+        patch.setattr(splitting, "assign", assign)
+        found = duck_store.compare(splits=["hash-seed1", "hash", "hash-seed2"], seeds=1)
+    for seed, n_train in zip([1, 0, 2], found.groupby("position").n_train.first(), strict=True):
+        duck_store.configure(split_seed=seed)
+        duck_store.run("aggregate")
+        assert rows(duck_store, "SELECT count(*) FROM train") == [(n_train,)]
 
 
 def test_the_command_tabulates_the_usual_label_choices(duck_store):

@@ -25,6 +25,11 @@ def totals(codes: Integers, size: int, values: NDArray[Any] | None = None) -> ND
     return sums
 
 
+def distinct(*codes: Integers) -> NDArray[np.intp]:
+    """The codes that occur, in order. None is negative. `np.unique` takes 100 times as long."""
+    return np.flatnonzero(np.bincount(np.concatenate(codes)))
+
+
 def distinct_pairs(first: Integers, second: Integers, width: int) -> tuple[Codes, Codes, Codes]:
     """The distinct (first, second) in order, as two columns, and each pair's row among them.
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,10 +12,12 @@ import numpy as np
 import pyarrow as pa
 
 from labelstore.arrays import table, to_strings
-from labelstore.db import models, splits
+from labelstore.db import models, splits, votes
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
+from labelstore.db.votes import StoredVotes
 from labelstore.errors import InputError
+from labelstore.kernels.grouping import distinct
 from labelstore.kernels.hashing import uniform
 from labelstore.records import SPLITS
 from labelstore.steps import content, flag, learning, running, splitting, strategies, train
@@ -29,12 +31,16 @@ from labelstore.steps.material import (
     without_assisted_labels,
 )
 from labelstore.steps.running import Facts, Job, Step
+from labelstore.steps.splitting import Assignment, StoredSplits
 from labelstore.steps.workspace import Workspace, overridden
 
 MOST_FITS = 500
 _CLASS_LABELS = ("consensus", "nda", "votes", "assisted")
 _TEXT_LABELS = ("random", "rasa", "rover", "votes", "all-votes", "everything")
 _CONTROL_SEED = 2**34
+
+_ToDeal = tuple[StoredVotes, list[tuple[Task, StoredSplits]]]
+"""What it takes to split the items under each rule other than the task's."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,10 @@ class Choice:
     """Under the settings to try."""
     control_of: int | None = None
     """The choice whose size `train` is cut to, at random."""
+
+    @property
+    def rule(self) -> str:
+        return splitting.rule_name(self.task.settings)
 
 
 def choices(
@@ -94,19 +104,25 @@ def run(
         asked = {"alternatives": [choice.name for choice in tried], "seeds": seeds}
         return train.training_settings(task) | flag.STEP.settings(task) | asked
 
-    compute = partial(_compute, tried, seeds)
-    step = Step("compare", inputs, settings, _read, compute, _write, train.remove_checkpoints)
+    read, compute = partial(_read, tried), partial(_compute, tried, seeds)
+    step = Step("compare", inputs, settings, read, compute, _write, train.remove_checkpoints)
     finished = running.run(workspace, task, step, device=device)
     with workspace.db.read() as session:
         return models.comparison(session, finished.id)
 
 
-def _read(session: Session, job: Job) -> None:
-    """Nothing yet: other split schemes are read in a rehearsal, which cannot be nested here."""
+def _read(tried: list[Choice], session: Session, job: Job) -> _ToDeal | None:
+    own = splitting.rule_name(job.task.settings)
+    others = {choice.rule: choice.task for choice in tried if choice.rule != own}
+    if not others:
+        return None
+    schemes = [(task, splitting.read(session, task)) for task in others.values()]
+    return votes.read(session, job.task), schemes
 
 
-def _compute(tried: list[Choice], seeds: int, job: Job, _: None) -> list[pa.Table]:
-    materials, settings = _materials(job, tried), job.task.settings
+def _compute(tried: list[Choice], seeds: int, job: Job, read: _ToDeal | None) -> list[pa.Table]:
+    dealt = _dealt(job, *read) if read else []
+    materials, settings = _materials(job, tried, dealt), job.task.settings
     trials = [
         (position, Alternative(_thinned(materials, position, choice, seed), seed))
         for position, choice in enumerate(tried)
@@ -128,37 +144,45 @@ def _compute(tried: list[Choice], seeds: int, job: Job, _: None) -> list[pa.Tabl
     ]
 
 
-def _materials(job: Job, tried: list[Choice]) -> list[Material]:
+def _dealt(
+    job: Job, stored: StoredVotes, schemes: list[tuple[Task, StoredSplits]]
+) -> list[Assignment]:
+    options = method_options(job.workspace, job.task, job.device)
+    crowd = Crowd.of(job.task, stored)
+    return [splitting.assign(replace(crowd, task=task), held, options) for task, held in schemes]
+
+
+def _materials(job: Job, tried: list[Choice], dealt: list[Assignment]) -> list[Material]:
+    """The views say what each choice trains on, in a transaction that is rolled back."""
+    task = job.task
+    curated: dict[int, Curated] = {}
+
+    def read_choices(rule: str) -> None:
+        for position, choice in enumerate(tried):
+            if choice.rule == rule:
+                curated[position] = Curated.read(session, task, choice.task)
+
     with job.workspace.db.rehearse() as session:
-        stored = Stored.read(session, job.task)
-        curated = list(_curated(session, job, stored, tried))
-    values = np.concatenate([each.value_ids() for each in (stored.curated, *curated)])
-    crowd = Crowd.of(job.task, stored.votes, values)
+        stored = Stored.read(session, task)
+        read_choices(splitting.rule_name(task.settings))
+        for each in dealt:
+            scheme, known = each.scheme, splits.schemes(session, task)
+            if scheme not in known:  # each new one was dealt as if it were the only one
+                scheme = replace(scheme, id=len(known) + 1)
+            splits.assign(session, task, scheme, each.item_ids, each.splits)
+            read_choices(scheme.rule)
+    values = np.concatenate([each.value_ids() for each in (stored.curated, *curated.values())])
+    crowd = Crowd.of(task, stored.votes, values)
     material = material_of(job, crowd, stored)
-    return [recurated(material, crowd, each) for each in curated]
-
-
-def _curated(session: Session, job: Job, stored: Stored, tried: list[Choice]) -> Iterator[Curated]:
-    """Choices of another split come last, so none sees the scheme that an earlier one set."""
-    rule = splitting.rule_name(job.task.settings)
-    for choice in tried:
-        if (wanted := splitting.rule_name(choice.task.settings)) != rule:
-            crowd, options = (
-                Crowd.of(choice.task, stored.votes),
-                method_options(job.workspace, job.task),
-            )
-            dealt = splitting.assign(crowd, splitting.read(session, choice.task), options)
-            splits.assign(session, job.task, dealt.scheme, dealt.item_ids, dealt.splits)
-            rule = wanted
-        yield Curated.read(session, job.task, choice.task)
+    return [recurated(material, crowd, curated[position]) for position in sorted(curated)]
 
 
 def _thinned(materials: list[Material], position: int, choice: Choice, seed: int) -> Material:
     material = materials[position]
     if choice.control_of is None:
         return material
-    size = len(np.unique(materials[choice.control_of].train.item))
-    items = np.unique(material.train.item)
+    size = len(distinct(materials[choice.control_of].train.item))
+    items = distinct(material.train.item)
     draws = uniform(material.votes.item_keys[items], _CONTROL_SEED + seed)
     kept = np.isin(material.train.item, items[np.argsort(draws)[:size]])
     return replace(material, train=Split(*(rows[kept] for rows in vars(material.train).values())))
@@ -170,7 +194,7 @@ def _rows(position: int, name: str, alternative: Alternative, metrics: list[Metr
     constants = {
         "position": position,
         "seed": alternative.seed,
-        "n_train": len(np.unique(alternative.material.train.item)),
+        "n_train": len(distinct(alternative.material.train.item)),
     }
     return table(
         alternative=to_strings([name] * n_rows),

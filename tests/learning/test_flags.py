@@ -204,6 +204,18 @@ def test_flags_follow_a_class_merge_before_the_model_is_retrained(duck_store):
     assert (assisted == truth.replace("c0002", "c0001")).mean() > 0.95
 
 
+def test_a_class_that_came_after_the_model_goes_unchecked_and_unflagged(duck_store):
+    truth = filled(duck_store, 200)
+    duck_store.run("train")
+    renamed = truth.index[:20]
+    again = duck_store.sql("SELECT item, annotator FROM votes").query("item in @renamed")
+    duck_store.import_(again.assign(label="new"))
+    duck_store.run("flag")
+    found = indexed(duck_store, QUALITY).loc[renamed]
+    assert (found.unchecked_reason == "its class is too rare").all()
+    assert (found.assisted_label == "new").all()
+
+
 def test_cleanlabs_methods_stay_selectable(duck_store):
     from cleanlab.filter import find_label_issues
 

@@ -207,14 +207,22 @@ def test_with_one_fold_predictions_on_train_are_marked_and_never_scored(duck_sto
     assert not rows(duck_store, "SELECT * FROM model_metrics WHERE split = 'train'")
 
 
-def test_a_large_task_stores_only_the_likeliest_classes(duck_store, monkeypatch):
-    monkeypatch.setattr(predictions, "MOST_PROBABILITIES", 1000)
-    truth = filled(duck_store, 400, classes=8)
+def test_a_large_task_stores_only_the_likeliest_classes_and_rules_out_no_other(
+    duck_store, monkeypatch
+):
+    votes, truth = crowd(400, classes=12, skill=(0.6, 0.9))
+    duck_store.import_(votes)
+    duck_store.attach(features_of(truth, apart=0.5))
     duck_store.configure(head_items=200)
     duck_store.run()
+    whole = indexed(duck_store, "SELECT * FROM item_quality")
+    monkeypatch.setattr(predictions, "MOST_PROBABILITIES", 1000)
+    duck_store.run("train", "flag", force=True)
     stored = "SELECT count(*) AS n FROM prediction_probabilities GROUP BY item, model"
     assert rows(duck_store, f"SELECT DISTINCT n FROM ({stored})") == [(5,)]
-    assert (indexed(duck_store, "SELECT * FROM item_quality").assisted_label == truth).mean() > 0.9
+    cut = indexed(duck_store, "SELECT * FROM item_quality")
+    assert (cut.assisted_label == truth).mean() > (cut.label == truth).mean()
+    assert (cut.suspicion - whole.suspicion).abs().mean() < 0.015
 
 
 def test_near_duplicates_across_splits_are_reported(duck_store):

@@ -78,18 +78,16 @@ def names(session: Session, training: Training) -> list[str]:
 
 
 def predictions(
-    session: Session, training: Training, model: str, *, whole: bool = True
+    session: Session, training: Training, model: str, with_probabilities: bool
 ) -> StoredPredictions:
-    """Unless `whole`, only the labels."""
-
-    def of_model(columns: str, table: str, wanted: bool) -> pa.Table:
+    def of_model(columns: str, table: str, wanted: bool = True) -> pa.Table:
         sql = f"SELECT {columns} FROM {table} WHERE :wanted AND run_id = :run AND model = :model"
         return session.arrow(sql, run=training.version, model=model, wanted=wanted)
 
     return StoredPredictions(
-        of_model("item_id, value_id, confidence, entropy, out_of_fold", "_predictions", True),
-        of_model("item_id, value_id, probability", "_probabilities", whole),
-        of_model("item_id, name, text, value", "_prediction_details", whole),
+        of_model("item_id, value_id, confidence, entropy, out_of_fold", "_predictions"),
+        of_model("item_id, value_id, probability", "_probabilities", with_probabilities),
+        of_model("item_id, name, text, value", "_prediction_details"),
     )
 
 

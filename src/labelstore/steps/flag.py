@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from labelstore.db.tasks import Task
 from labelstore.records import NONE, Mask
 from labelstore.steps import learning, predictions
 from labelstore.steps.crowd import Crowd
-from labelstore.steps.learning.records import Assessed
+from labelstore.steps.learning.records import ENSEMBLE, Assessed, judges
 from labelstore.steps.material import Stored, material_of, value_ids
 from labelstore.steps.running import Facts, Job, Step
 from labelstore.steps.train import label_inputs
@@ -42,7 +43,10 @@ def _read(session: Session, job: Job) -> tuple[Stored, dict[str, StoredPredictio
     found = {}
     if training := models.current(session, job.task):
         names = models.names(session, training)
-        found = {name: models.predictions(session, training, name) for name in names}
+        heard = {*chain(*judges(names))}
+        if job.task.settings.flag_method != "auto":
+            heard.add(ENSEMBLE)
+        found = {n: models.predictions(session, training, n, n in heard) for n in names}
     return Stored.read(session, job.task), found
 
 

@@ -87,14 +87,24 @@ def _coded(crowd: Crowd, rows: pa.Table) -> tuple[Codes, pa.Table]:
 
 
 def _probabilities(crowd: Crowd, items: Codes, rows: pa.Table) -> Floats:
-    """[row, class]. Classes that have been merged since add up; those not stored count as 0."""
+    """[row, class]. Classes that have been merged since add up, and those added since have 0."""
     n_classes = crowd.votes.n_classes
     place = np.full(crowd.votes.n_items + 1, NONE)
     place[items] = np.arange(len(items))
     row = place[crowd.item_codes(to_numpy(rows["item_id"]))]
     label = crowd.label_codes(to_numpy(rows["value_id"]))
     kept = (row != NONE) & (label != NONE) & (label < n_classes)
+    cell = row[kept] * n_classes + label[kept]
     probabilities = np.zeros((len(items), n_classes), np.float32)
-    given = to_numpy(rows["probability"]).astype(np.float32)
-    np.add.at(probabilities.ravel(), row[kept] * n_classes + label[kept], given[kept])
+    np.add.at(probabilities.ravel(), cell, to_numpy(rows["probability"]).astype(np.float32)[kept])
+    stored = np.zeros(probabilities.shape, bool)
+    stored.ravel()[cell] = True
+
+    # A class that was cut for room is unlikely, not impossible: as 0 it would be ruled out.
+    cut = ~stored & probabilities.any(axis=0)
+    if crowd.votes.labels.members is None:
+        guess = np.maximum(1 - probabilities.sum(axis=1), 0) / np.maximum(cut.sum(axis=1), 1)
+    else:
+        guess = probabilities.min(axis=1, where=stored, initial=1) / 2
+    np.copyto(probabilities, guess[:, None], where=cut)
     return np.minimum(probabilities, 1, out=probabilities)

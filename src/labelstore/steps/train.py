@@ -97,7 +97,8 @@ def _read(session: Session, job: Job) -> _Read | None:
         return None
     incumbent = None
     if current := models.current(session, job.task):
-        incumbent = current, models.predictions(session, current, current.main, whole=False)
+        labels = models.predictions(session, current, current.main, with_probabilities=False)
+        incumbent = current, labels
     return _Read(Stored.read(session, job.task), models.scheme_id(session, job.task), incumbent)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -20,6 +20,13 @@ if TYPE_CHECKING:
     from labelstore.settings import TaskSettings
 
 ENSEMBLE = "ensemble"
+
+
+def judges(models: Collection[str]) -> tuple[list[str], list[str]]:
+    """Those whose probabilities check labels: our own, and the attached ones."""
+    # cxe and kld learnt the crowd's mistakes too, and would be rewarded for repeating them.
+    own = ["assisted"] if "assisted" in models else [n for n in ("cxe", "kld") if n in models]
+    return own, sorted(set(models) - {"cxe", "kld", "assisted", ENSEMBLE})
 
 
 class CannotTrain(Exception):

@@ -9,6 +9,7 @@ import numpy as np
 
 from labelstore.arrays import to_strings
 from labelstore.kernels.coding import Coded
+from labelstore.kernels.grouping import distinct
 from labelstore.kernels.tally import TIE
 from labelstore.models import assisted
 from labelstore.models.answers import as_questions, worth_of_a_vote
@@ -16,7 +17,7 @@ from labelstore.records import NONE, SPLITS, Codes, Floats, Mask
 from labelstore.steps.learning.classes.learner import rows_of
 from labelstore.steps.learning.classes.questions import Questions, Voters
 from labelstore.steps.learning.classes.training import aligned
-from labelstore.steps.learning.records import ENSEMBLE, Assessed, Material, Predicted
+from labelstore.steps.learning.records import ENSEMBLE, Assessed, Material, Predicted, judges
 
 if TYPE_CHECKING:
     from labelstore.settings import TaskSettings
@@ -25,7 +26,6 @@ _CLEAR_MAJORITY = 0.6
 """With no class at this share, the entropy of an item's votes is above 0.67."""
 _UNSETTLED = 1 / 3
 _FEWEST_EXAMPLES = 5
-_OWN_MODELS = ("cxe", "kld", "assisted", ENSEMBLE)
 _CELLS_AT_ONCE = 2**22
 _UNCHECKED = ("no model has scored it", "its models were trained on it", "its class is too rare")
 
@@ -121,18 +121,14 @@ def _checks(models: dict[str, Predicted], questions: Questions, voters: Voters) 
     unchecked = np.zeros(material.votes.n_items, np.int32)
     if not models:
         return _Checks(np.empty(0, np.int32), np.empty(0), unchecked)
-    # cxe and kld learnt the crowd's mistakes too, and would be rewarded for repeating them.
-    own = ["assisted"] if "assisted" in models else [n for n in ("cxe", "kld") if n in models]
-    outside = [models[name] for name in sorted(models) if name not in _OWN_MODELS]
-    items, outputs = aligned([models[name] for name in own] + outside)
+    own, outside = ([models[name] for name in names] for names in judges(models))
+    items, outputs = aligned(own + outside)
     ensemble = models[ENSEMBLE]
     unchecked[ensemble.item] = np.where(ensemble.out_of_fold, NONE, 1)
 
     known_classes = np.zeros(questions.n_classes, bool)
     if own:
-        taught = material.train.label[rows_of(material.train.item, models[own[0]].item) != NONE]
-        labels, counts = np.unique(taught, return_counts=True)
-        known_classes = counts @ questions.classes_in(labels) >= _FEWEST_EXAMPLES
+        known_classes = _learnt_classes(own[0], questions)
     for each in outside:
         known_classes |= np.any(each.probabilities, axis=0)
     labelled = items[(material.consensus[items] != NONE) & (unchecked[items] == NONE)]
@@ -145,6 +141,18 @@ def _checks(models: dict[str, Predicted], questions: Questions, voters: Voters) 
     fit_on = (material.consensus[items] != NONE) & (material.split[items] != SPLITS.index("test"))
     posterior = assisted.posterior(voters.evidence(items), asked, np.flatnonzero(fit_on))
     return _Checks(items, posterior, unchecked)
+
+
+def _learnt_classes(model: Predicted, questions: Questions) -> Mask:
+    """Those with enough examples in `train`, unless they came after the model was trained."""
+    assert model.probabilities is not None
+    train = questions.material.train
+    rows = rows_of(train.item, model.item)
+    labels, counts = np.unique(train.label[rows != NONE], return_counts=True)
+    examples = counts @ questions.classes_in(labels)
+    expected = model.probabilities[distinct(rows[rows != NONE])].sum(axis=0)
+    learnt: Mask = (examples >= _FEWEST_EXAMPLES) & (expected >= 1)
+    return learnt
 
 
 def _divided(questions: Questions, voters_doubt: Floats, many_votes: int) -> Mask:

@@ -25,7 +25,7 @@ def lesson(targets, n_train, n_val=0):
 
 def expanded(features):
     rows = np.arange(len(features))
-    return Expanded(features, KernelBasis.of(features, rows, 2), rows[::2])
+    return Expanded(features, KernelBasis.of(features, rows, 2), rows)
 
 
 @pytest.fixture

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from labelstore.kernels.grouping import slices
 from labelstore.models.base import Rows, Weights
 from labelstore.records import Floats
 
 _LANDMARKS = 1024
 _MOST_LANDMARKS = 4096
 _OUTLIER = 5.0  # standard deviations; one wild value must not put an item far from all others
-_ROWS_AT_ONCE = 8192
+_ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -38,32 +39,31 @@ class KernelBasis:
         solid = values > 1e-6 * values[-1]  # the rest is rounding error
         return cls(mean, scale, landmarks, vectors[:, solid] / np.sqrt(values[solid]))
 
-    def __call__(self, features: Floats) -> Floats:
-        expanded = np.empty((len(features), self.rotation.shape[1]), np.float32)
-        for start in range(0, len(features), _ROWS_AT_ONCE):
-            part = slice(start, start + _ROWS_AT_ONCE)
-            points = _standardised(features[part], self.mean, self.scale)
-            expanded[part] = _kernel(points, self.landmarks, self.scale) @ self.rotation
-        return expanded
+    def similarities(self, features: Floats) -> Floats:
+        """To each landmark. Times `rotation`, they are the features in this basis."""
+        return _kernel(_standardised(features, self.mean, self.scale), self.landmarks, self.scale)
 
     def weights(self) -> Weights:
         return dict(vars(self))
 
 
 class Expanded:
-    """Features in a basis, indexed by rows. Only the rows named at the start are held in memory."""
+    """Features in a basis. Only the rows that are `held` can be indexed, to learn from."""
 
     def __init__(self, features: Floats, basis: KernelBasis, held: Rows) -> None:
-        self._features, self._basis = features, basis
-        self._held = basis(features[held])
-        self._place = np.full(len(features), -1)
+        self._features, self.basis = features, basis
+        self._held = np.empty((len(held), basis.rotation.shape[1]), np.float32)
+        for part in slices(len(held), _ROWS_AT_ONCE):
+            self._held[part] = self.similarities(held[part]) @ basis.rotation
+        self._place = np.full(len(features), len(held))
         self._place[held] = np.arange(len(held))
 
     def __getitem__(self, rows: Rows) -> Floats:
-        place = self._place[rows]
-        expanded: Floats = self._held[place]
-        expanded[place < 0] = self._basis(self._features[rows[place < 0]])
+        expanded: Floats = self._held[self._place[rows]]
         return expanded
+
+    def similarities(self, rows: Rows) -> Floats:
+        return self.basis.similarities(self._features[rows])
 
 
 def _standardised(features: Floats, mean: Floats, scale: Floats) -> Floats:

@@ -29,12 +29,16 @@ class Folds:
     count: int
 
     @classmethod
-    def of(cls, group_keys: Keys, taught: Rows, count: int) -> "Folds":
-        """`taught` are the rows that models will learn from."""
+    def of(cls, group_keys: Keys, taught: Rows, count: int, also: Rows | None = None) -> "Folds":
+        """`taught` are the rows that models will learn from.
+
+        Rows that a sample left out may get a fold `also`, so that one model scores each, not all.
+        """
         fold = folds_of(group_keys, count)
         if len(np.unique(fold[taught])) < 2:  # holding that fold out would leave nothing
             fold, count = np.zeros_like(fold), 1
-        return cls(np.where(np.isin(group_keys, group_keys[taught]), fold, NONE), count)
+        dealt = group_keys[taught if also is None else np.concatenate([taught, also])]
+        return cls(np.where(np.isin(group_keys, dealt), fold, NONE), count)
 
     @property
     def out_of_fold(self) -> Mask:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelstore.models.base import Rows
-from labelstore.records import Floats
+from labelstore.records import Floats, Mask
 
 _BLOCK = 1024
 _SORTS = 4
@@ -24,7 +24,8 @@ def across(content: NDArray[Any], side: NDArray[np.integer]) -> tuple[Rows, Rows
     """
     points = content.reshape(len(content), -1)
     points = points[:, :: -(-points.shape[1] // _MOST_COLUMNS)]
-    sample = points[:: -(-len(points) // (4 * _BLOCK))]
+    sampled = slice(None, None, -(-len(points) // (4 * _BLOCK)))
+    sample = points[sampled]
     mean, spread = sample.mean(axis=0, dtype=np.float64), sample.std(axis=0, dtype=np.float64)
     scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
 
@@ -38,20 +39,23 @@ def across(content: NDArray[Any], side: NDArray[np.integer]) -> tuple[Rows, Rows
     signs = np.concatenate([np.packbits(standardised(b) @ planes > 0, axis=1) for b in blocks])
     nearest, closest = np.full(len(points), np.inf), np.full(len(points), np.inf)
     partner = everything.copy()
+    # Rows of the lowest side have no partner to find; a sample of them sets the usual distance.
+    asking = side > side.min()
+    asking[sampled] = True
     for turn, codes in enumerate(signs.view(">u4").T):
         # Cutting elsewhere in each sort joins the copies that the last cut parted.
         order = np.roll(np.argsort(codes, kind="stable"), turn * _BLOCK // _SORTS)
-        for rows in (order[block] for block in blocks):
-            squared = _squared_distances(standardised(rows))
+        for others in (order[block] for block in blocks):
+            rows, squared = others[asking[others]], _squared(standardised(others), asking[others])
             apart = np.where(squared > 1e-4 * len(scale), squared, np.inf)
             nearest[rows] = np.minimum(nearest[rows], apart.min(axis=1))
-            squared[side[rows] >= side[rows, None]] = np.inf
+            squared[side[others] >= side[rows, None]] = np.inf
             closer = squared.min(axis=1) < closest[rows]
-            closest[rows[closer]] = squared.min(axis=1)[closer]
-            partner[rows[closer]] = rows[squared.argmin(axis=1)[closer]]
+            closest[rows[closer]] = squared[closer].min(axis=1)
+            partner[rows[closer]] = others[squared[closer].argmin(axis=1)]
 
     paired = np.flatnonzero(np.isfinite(closest))
-    usual = np.sqrt(np.median(nearest))
+    usual = np.sqrt(np.median(nearest[sampled]))
     gaps = [
         np.linalg.norm(standardised(rows) - standardised(partner[rows]), axis=1)
         for rows in np.array_split(paired, len(blocks))
@@ -62,7 +66,8 @@ def across(content: NDArray[Any], side: NDArray[np.integer]) -> tuple[Rows, Rows
     return paired[near], partner[paired[near]], distance[near]
 
 
-def _squared_distances(points: Floats) -> Floats:
+def _squared(points: Floats, asking: Mask) -> Floats:
+    """[asking point, point]: their squared distance."""
     lengths = np.square(points).sum(axis=1)
-    squared: Floats = lengths[:, None] + lengths - 2 * points @ points.T
+    squared: Floats = lengths[asking, None] + lengths - 2 * points[asking] @ points.T
     return squared

@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from labelstore.kernels.grouping import slices
+from labelstore.kernels.grouping import distinct, slices
 from labelstore.models.base import Examples, Fitted, Lesson, Rows, Setup
+from labelstore.models.basis import Expanded
 from labelstore.models.devices import torch_device
 from labelstore.models.training import precision
 from labelstore.records import Floats
@@ -74,7 +75,7 @@ class _Batch:
         multilabel: bool,
         device: torch.device,
     ) -> "_Batch":
-        rows = np.unique(np.concatenate([each.rows for each in examples]))
+        rows = distinct(*(each.rows for each in examples))
         mass = torch.zeros(len(examples), len(rows), examples[0].targets.shape[1])
         weight = torch.zeros(len(examples), len(rows))
         for index, each in enumerate(examples):
@@ -176,15 +177,19 @@ def _predict(
     inputs: Any, heads: Sequence[Tensor], wanted: Sequence[Rows], multilabel: bool
 ) -> list[Floats]:
     """Each head's probabilities for its rows, reading every row once."""
-    rows = np.unique(np.concatenate(wanted))
-    places = [np.searchsorted(rows, each) for each in wanted]
+    read, weights = inputs.__getitem__, [head[:, :-1].T for head in heads]
+    if isinstance(inputs, Expanded):  # the weights are far fewer to rotate than the rows
+        rotation = torch.from_numpy(inputs.basis.rotation).to(heads[0].device)
+        read, weights = inputs.similarities, [rotation @ each for each in weights]
+    rows, orders = distinct(*wanted), [np.argsort(each, kind="stable") for each in wanted]
+    places = [rows.searchsorted(each[order]) for each, order in zip(wanted, orders, strict=True)]
     predicted: list[Floats] = [np.empty((len(each), len(heads[0])), np.float32) for each in wanted]
     for part in slices(len(rows), _ROWS_AT_ONCE):
-        features = torch.from_numpy(inputs[rows[part]]).to(heads[0].device)
-        for head, place, outputs in zip(heads, places, predicted, strict=True):
-            here = (part.start <= place) & (place < part.stop)
-            logits = features[place[here] - part.start] @ head[:, :-1].T + head[:, -1]
-            outputs[here] = _probabilities(logits, multilabel).cpu().numpy()
+        features = torch.from_numpy(read(rows[part])).to(heads[0].device)
+        for n, place in enumerate(places):
+            here = slice(*place.searchsorted([part.start, part.stop]))
+            logits = features[place[here] - part.start] @ weights[n] + heads[n][:, -1]
+            predicted[n][orders[n][here]] = _probabilities(logits, multilabel).cpu().numpy()
     return predicted
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelstore.errors import InputError
-from labelstore.kernels.grouping import totals
+from labelstore.kernels.grouping import Integers, distinct, totals
 from labelstore.kernels.hashing import uniform
 from labelstore.models.base import Examples, Model, Rows, Weights
 from labelstore.models.basis import Expanded, KernelBasis
@@ -61,9 +61,7 @@ class Learner:
             return self.content, {}
         shuffled = train[np.argsort(uniform(self.keys[train], _SAMPLE_SEED + 1 + seed))]
         basis = KernelBasis.of(self.content, shuffled, self.n_classes)
-        few = len(self.items) <= self.most_examples
-        held = np.arange(len(self.items)) if few else np.union1d(train, val)
-        return Expanded(self.content, basis, held), {"basis": basis.weights()}
+        return Expanded(self.content, basis, distinct(train, val)), {"basis": basis.weights()}
 
 
 def _model(settings: TaskSettings, content: Content) -> tuple[Model[Floats], int | None]:
@@ -87,7 +85,7 @@ def _model(settings: TaskSettings, content: Content) -> tuple[Model[Floats], int
     return plugged, PLUG_IN_SIDE if on_pixels else None
 
 
-def rows_of(wanted: Codes, items: Codes) -> Rows:
+def rows_of(wanted: Integers, items: Codes) -> Rows:
     """Each wanted item's place among `items`, or NONE."""
     places = np.full(max(wanted.max(initial=0), items.max(initial=0)) + 1, NONE)
     places[items] = np.arange(len(items))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from labelstore.kernels.grouping import distinct
 from labelstore.models import scores
 from labelstore.models.answers import as_questions
 from labelstore.models.base import Rows
@@ -54,7 +55,7 @@ def _by_split(model: str, predicted: Predicted, questions: Questions) -> Iterato
 
 
 def _scored(split: str, predicted: Predicted, questions: Questions) -> Rows:
-    rows = rows_of(np.unique(getattr(questions.material, split).item), predicted.item)
+    rows = rows_of(distinct(getattr(questions.material, split).item), predicted.item)
     rows = rows[rows != NONE]
     scored: Rows = rows[predicted.out_of_fold[rows]]
     return scored

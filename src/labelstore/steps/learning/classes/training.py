@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from labelstore.errors import InputError
 from labelstore.kernels.coding import Coded
+from labelstore.kernels.grouping import distinct
 from labelstore.kernels.hashing import uniform
 from labelstore.models import duplicates
 from labelstore.models.answers import as_questions, entropy
@@ -79,7 +80,7 @@ def _cross_fitted(
 ) -> tuple[dict[str, Predicted], dict[str, Weights]]:
     material, items = questions.material, learner.items
     train, val = learner.examples(questions)
-    folds = Folds.of(material.group_keys[items], train.rows, settings.folds)
+    folds = _folds(material, items, train, settings)
 
     def with_nda(examples: Examples[Floats]) -> Examples[Floats]:
         of = items[examples.rows]
@@ -106,6 +107,14 @@ def _cross_fitted(
         models[name] = _predicted(questions, items, probabilities, folds.out_of_fold)
         weights |= {one.name: fit.weights for one, fit in zip(lessons, fitted, strict=True)}
     return models, weights
+
+
+def _folds(
+    material: Material, items: Codes, taught: Examples[Floats], settings: TaskSettings
+) -> Folds:
+    in_train = rows_of(material.train.item, items)
+    keys = material.group_keys[items]
+    return Folds.of(keys, taught.rows, settings.folds, also=in_train[in_train != NONE])
 
 
 def _fitted(
@@ -137,7 +146,7 @@ def _ensemble(
     out_of_fold = ~np.isin(items, np.concatenate([m.item[~m.out_of_fold] for m in members]))
     train, val = (examples_of(split, items, questions) for split in (material.train, material.val))
     train = sampled(train, material.votes.item_keys[items], settings.head_items)
-    folds = Folds.of(material.group_keys[items], train.rows, settings.folds)
+    folds = _folds(material, items, train, settings)
     method, probabilities = combine(settings.ensemble, outputs, folds, train, val, setup)
     described = method if method == "mean" else f"{method} stack"
     return described, _predicted(questions, items, probabilities, out_of_fold)
@@ -148,7 +157,7 @@ def aligned(models: Sequence[Predicted]) -> tuple[Codes, list[Floats]]:
 
     Where one lacks an item, the mean of the others stands in.
     """
-    items = np.unique(np.concatenate([each.item for each in models]))
+    items = distinct(*(each.item for each in models)).astype(np.int32)
     outputs = [each.probabilities for each in models if each.probabilities is not None]
     if all(len(each.item) == len(items) for each in models):
         return items, outputs
@@ -197,7 +206,7 @@ def try_out(
         except CannotTrain:
             continue
         train = train.select(uniform(keys[train.rows], seed + 2**32) < _KEPT_BY_A_SEED)
-        scored = rows_of(np.union1d(material.val.item, material.test.item), items)
+        scored = rows_of(distinct(material.val.item, material.test.item), items)
         if len(train):
             lessons[number] = Lesson(f"alternative{number}", train, val, scored[scored != NONE])
     if not lessons:
@@ -205,7 +214,7 @@ def try_out(
 
     due = list(lessons.values())
     taught, checked = ([getattr(each, part).rows for each in due] for part in ("train", "val"))
-    inputs, _ = learner.inputs(np.unique(np.concatenate(taught)), checked[0], setup.seed)
+    inputs, _ = learner.inputs(distinct(*taught), distinct(*checked), setup.seed)
     results: list[list[Metric]] = [[] for _ in alternatives]
     for number, fit in zip(
         lessons, _fitted(learner.model, inputs, due, settings, setup, executor), strict=True

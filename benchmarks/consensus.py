@@ -23,8 +23,8 @@ from crowdkit.aggregation import DawidSkene
 from harness import data, print_table, timed
 
 from labelstore.aggregators import classes, sets
-from labelstore.aggregators.classes.crowd import Crowd
 from labelstore.aggregators.classes.methods import auto, dawid_skene
+from labelstore.aggregators.classes.poll import Poll
 from labelstore.kernels.grouping import totals
 from labelstore.kinds.measures.classes import measure
 from labelstore.records import NONE, MethodOptions
@@ -112,11 +112,11 @@ def leave_one_out():
     grid = list(itertools.product((2, 4, 8), (0.75, 1.5, 3), (0.45, 0.6, 0.8), (2, 4, 8)))
     real, scores = public(), []
     for votes, truth in real.values():
-        crowd = Crowd.of(votes, crowds.nothing_known(votes))
+        poll = Poll.of(votes, crowds.nothing_known(votes))
         for _, alike in itertools.groupby(grid, key=lambda constants: constants[0]):
             recipes = [auto.Recipe(*constants) for constants in alike]
-            modelled = auto.model(crowd, recipes[0])
-            scores += [scored(auto.mix(crowd, modelled, recipe), truth) for recipe in recipes]
+            modelled = auto.model(poll, recipes[0])
+            scores += [scored(auto.mix(poll, modelled, recipe), truth) for recipe in recipes]
     scores = np.reshape(scores, (len(real), len(grid), 2))
     merit = scores[..., 0] - scores[..., 1]
     chosen = (merit.sum(axis=0) - merit).argmax(axis=1)
@@ -174,10 +174,9 @@ def speed(n_votes, with_peer):
         return
 
     # An iteration is the difference between a longer and a shorter fit, neither yet converged.
-    crowd, frame = Crowd.of(votes, crowds.nothing_known(votes)), peer_frame(votes)
+    poll, frame = Poll.of(votes, crowds.nothing_known(votes)), peer_frame(votes)
     short, long = (
-        min(timed(dawid_skene.infer, crowd, rounds=rounds)[1] for _ in range(3))
-        for rounds in (1, 6)
+        min(timed(dawid_skene.infer, poll, rounds=rounds)[1] for _ in range(3)) for rounds in (1, 6)
     )
     peer_short, peer_long = (timed(DawidSkene(n, -np.inf).fit, frame)[1] for n in (1, 3))
     own, theirs = (long - short) / 5, (peer_long - peer_short) / 2

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 from labelstore import kinds
 from labelstore.aggregators import classes
 from labelstore.aggregators.classes import rounds
-from labelstore.aggregators.classes.crowd import Crowd
 from labelstore.aggregators.classes.methods import dawid_skene
+from labelstore.aggregators.classes.poll import Poll
 from labelstore.aggregators.held_out import gold_scores
 from labelstore.records import NONE, MethodOptions
 from tests.support.crowds import (
@@ -53,7 +53,7 @@ def test_dawid_skene_equals_crowd_kits_without_smoothing(n_rounds, monkeypatch):
     votes, _ = simulate(items=600, annotators=12, classes=4, skew=1)
     frame = pd.DataFrame({"task": votes.item, "worker": votes.annotator, "label": votes.label})
     theirs = DawidSkene(n_rounds + 1, tol=-np.inf).fit_predict_proba(frame).sort_index(axis=1)
-    ours = dawid_skene.infer(Crowd.of(votes, nothing_known(votes)), 1e-9, n_rounds)
+    ours = dawid_skene.infer(Poll.of(votes, nothing_known(votes)), 1e-9, n_rounds)
     assert_allclose(ours.probability, theirs.to_numpy()[ours.item, ours.label], atol=1e-5)
     assert_allclose(ours.posterior(np.arange(600)), theirs, atol=2e-3)
 

@@ -10,8 +10,8 @@ from labelstore import aggregators
 from labelstore.kinds import Kind
 from labelstore.records import NONE, Codes, MethodOptions, Offsets, Votes
 
-_FOLDS = 5
-_FOLDS_WHEN_LARGE, _LARGE = 2, 200_000  # each fold is a whole fit
+_LARGE = 200_000  # votes
+_SLIGHT = 0.01  # gold on a smaller share of the votes teaches next to nothing
 
 
 @dataclass(frozen=True)
@@ -34,15 +34,22 @@ def gold_scores(
     if not len(items):
         return None
     items = items[np.argsort(votes.item_keys[items])]
-    n_folds = min(_FOLDS if len(votes) < _LARGE else _FOLDS_WHEN_LARGE, len(items))
+    on_gold = votes.select((gold != NONE)[votes.item])
+    n_folds = min(_n_folds(len(votes), len(on_gold)), len(items))
     folds = [items[fold::n_folds] for fold in range(n_folds)]
     # A shape brings its own count where labels can be equal without being the same code.
     package = import_module(f"{aggregators.__name__}.{kind.shape}")
     count_right = getattr(package, "count_right", partial(_count_right, kind))
-    on_gold = votes.select((gold != NONE)[votes.item])
     majority = count_right("majority", on_gold, gold, options, [items])
     own = majority if method == "majority" else count_right(method, votes, gold, options, folds)
     return GoldScores(len(items), own / len(items), majority / len(items))
+
+
+def _n_folds(n_votes: int, n_on_gold: int) -> int:
+    """Each fold is a whole fit."""
+    if n_on_gold < _SLIGHT * n_votes:
+        return 1
+    return 5 if n_votes < _LARGE else 2
 
 
 def _count_right(

@@ -8,7 +8,7 @@ import numpy as np
 
 from labelstore.aggregators.beliefs import Beliefs
 from labelstore.aggregators.classes import methods
-from labelstore.aggregators.classes.crowd import Crowd
+from labelstore.aggregators.classes.poll import Poll
 from labelstore.kernels.grouping import totals
 from labelstore.records import Codes, Consensus, MethodOptions, Votes
 
@@ -23,31 +23,31 @@ def aggregate(method: str, votes: Votes, known: Codes, options: MethodOptions) -
 
 def beliefs(method: str, votes: Votes, known: Codes) -> Beliefs:
     """Each item's distribution over the classes. Known answers teach, but are not copied in."""
-    crowd = Crowd.of(votes, known)
-    if crowd.n_classes < 2 or not crowd.n_items:
+    poll = Poll.of(votes, known)
+    if poll.n_classes < 2 or not poll.n_items:
         method = "majority"
     module = import_module(f"{methods.__name__}.{method.replace('-', '_')}")
-    found = _uphold_newcomers(crowd, module.infer(crowd))
-    prior = np.full(votes.n_classes, 0.5 / max(crowd.n_items, votes.n_classes, 1))
-    prior[crowd.classes] = found.prior
+    found = _uphold_newcomers(poll, module.infer(poll))
+    prior = np.full(votes.n_classes, 0.5 / max(poll.n_items, votes.n_classes, 1))
+    prior[poll.classes] = found.prior
     return replace(
         found,
-        item=crowd.items[found.item],
-        label=crowd.classes[found.label],
+        item=poll.items[found.item],
+        label=poll.classes[found.label],
         prior=prior / prior.sum(),
         weight=found.weight[1:],
     )
 
 
-def _uphold_newcomers(crowd: Crowd, found: Beliefs) -> Beliefs:
+def _uphold_newcomers(poll: Poll, found: Beliefs) -> Beliefs:
     """Voters with no record who all agree are not overruled merely because their class is rare."""
-    votes = crowd.votes
-    is_new = (crowd.n_votes <= 1)[votes.annotator]
+    votes = poll.votes
+    is_new = (poll.n_votes <= 1)[votes.annotator]
     if not is_new.any():
         return found
     size, first = np.diff(votes.offsets), votes.label[votes.offsets[:-1]]
-    agreed = totals(votes.item, crowd.n_items, is_new & (votes.label == first[votes.item])) == size
-    held = totals(found.item, crowd.n_items, found.probability * (found.label == first[found.item]))
+    agreed = totals(votes.item, poll.n_items, is_new & (votes.label == first[votes.item])) == size
+    held = totals(found.item, poll.n_items, found.probability * (found.label == first[found.item]))
     overruled = agreed & (held <= 0.5)
 
     kept, items = ~overruled[found.item], np.flatnonzero(overruled)

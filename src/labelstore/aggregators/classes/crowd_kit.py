@@ -7,28 +7,28 @@ import numpy as np
 import pandas as pd
 
 from labelstore.aggregators.beliefs import Beliefs
-from labelstore.aggregators.classes.crowd import Crowd
+from labelstore.aggregators.classes.poll import Poll
 from labelstore.errors import InputError
 from labelstore.records import Floats
 
 _MAX_VOTES_BY_CLASSES = 200_000_000  # it holds several tables of this size
 
 
-def infer(crowd: Crowd, method: Any) -> Beliefs:
+def infer(poll: Poll, method: Any) -> Beliefs:
     """The method never sees known answers. Anonymous votes all count, as those of one annotator."""
-    votes, cells = crowd.votes, crowd.cells
-    if len(votes) * crowd.n_classes > _MAX_VOTES_BY_CLASSES:
+    votes, cells = poll.votes, poll.cells
+    if len(votes) * poll.n_classes > _MAX_VOTES_BY_CLASSES:
         raise InputError(
             f"crowd-kit's methods take at most {_MAX_VOTES_BY_CLASSES:,} votes x classes, and this "
-            f"task has {len(votes):,} x {crowd.n_classes:,}. Use --method auto."
+            f"task has {len(votes):,} x {poll.n_classes:,}. Use --method auto."
         )
     if len(np.unique(votes.label)) == 1:
-        return crowd.beliefs(crowd.start)
+        return poll.beliefs(poll.start)
     frame = pd.DataFrame({"task": votes.item, "worker": votes.annotator, "label": votes.label})
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about its own use of pandas
         found = method.fit_predict_proba(frame)
     probability: Floats = found.reindex(
-        index=range(crowd.n_items), columns=range(crowd.n_classes), fill_value=0
+        index=range(poll.n_items), columns=range(poll.n_classes), fill_value=0
     ).to_numpy(float)
-    return crowd.beliefs(probability[cells.item, cells.label])
+    return poll.beliefs(probability[cells.item, cells.label])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelstore.aggregators.beliefs import Beliefs
-from labelstore.aggregators.classes.crowd import Crowd
+from labelstore.aggregators.classes.poll import Poll
 from labelstore.aggregators.classes.rounds import settle
 from labelstore.kernels.compiled import in_threads
 from labelstore.kernels.confusion import add_rows, expect
@@ -36,16 +36,16 @@ class Counts:
     """As [subtype, class]."""
 
 
-def room_for_subtypes(crowd: Crowd) -> int:
+def room_for_subtypes(poll: Poll) -> int:
     """How many subtypes of each class are affordable; 0 if not even plain matrices are."""
-    if crowd.n_classes > MAX_CLASSES:
+    if poll.n_classes > MAX_CLASSES:
         return 0
-    return max(_MAX_TABLE, len(crowd.votes)) // (len(crowd.answers.label) * crowd.n_classes)
+    return max(_MAX_TABLE, len(poll.votes)) // (len(poll.answers.label) * poll.n_classes)
 
 
 @dataclass(frozen=True)
 class Matrices:
-    crowd: Crowd
+    poll: Poll
     n_subtypes: int = 1
 
     def fit(
@@ -62,20 +62,20 @@ class Matrices:
         settle(step, rounds)
         sizes = counts.items.sum(axis=0) + 1
         prior = sizes / sizes.sum()
-        weight = self.crowd.informedness(self.n_right(counts), prior)
+        weight = self.poll.informedness(self.n_right(counts), prior)
         posterior = model(counts)
 
         def likely(items: slice) -> Beliefs:
             block = np.einsum("imk->ik", posterior(items)).ravel()
             listed = np.flatnonzero(block > _LISTED).astype(np.int32)
-            item, label = np.divmod(listed, self.crowd.n_classes)
+            item, label = np.divmod(listed, self.poll.n_classes)
             return Beliefs(item, label, block[listed].astype(np.float32), prior, weight)
 
         return Beliefs.in_blocks(likely, self._blocks())
 
     def posterior(self, likelihood: Floats, prior: Floats) -> Posterior:
         """From float32 P(answer | subtype, class) and unscaled P(subtype, class)."""
-        offsets, answer = self.crowd.votes.offsets, self.crowd.answers.of_vote
+        offsets, answer = self.poll.votes.offsets, self.poll.answers.of_vote
         likelihood = _flat(likelihood)
 
         def of(items: slice) -> Floats:
@@ -87,18 +87,18 @@ class Matrices:
 
     def shares(self, items: slice) -> Floats:
         """Where every fit starts, as [item, 1, class]."""
-        cells = self.crowd.cells
+        cells = self.poll.cells
         held = slice(*cells.item.searchsorted(np.array([items.start, items.stop], np.int32)))
-        block = np.full((items.stop - items.start, 1, self.crowd.n_classes), 1e-100)
-        block[cells.item[held] - items.start, 0, cells.label[held]] = self.crowd.start[held]
+        block = np.full((items.stop - items.start, 1, self.poll.n_classes), 1e-100)
+        block[cells.item[held] - items.start, 0, cells.label[held]] = self.poll.start[held]
         return block
 
     def count(
         self, posterior: Posterior, into: Counts | None = None, weight: Floats | None = None
     ) -> Counts:
         """An item with a known answer counts as that class. `weight` scales each item's votes."""
-        crowd, shape = self.crowd, (self.n_subtypes, self.crowd.n_classes)
-        offsets, answers = crowd.votes.offsets, crowd.answers
+        poll, shape = self.poll, (self.n_subtypes, self.poll.n_classes)
+        offsets, answers = poll.votes.offsets, poll.answers
 
         def empty() -> Counts:
             return Counts(np.empty((len(answers.label), *shape)), np.empty(shape))
@@ -107,9 +107,9 @@ class Matrices:
             counts = empty() if shard else into or empty()
             counts.votes[:] = counts.items[:] = 0
             for items in blocks[shard::n_shards]:
-                block = _pin(posterior(items), crowd.known[items])
+                block = _pin(posterior(items), poll.known[items])
                 counts.items[:] += np.einsum("imk->mk", block)
-                block[~crowd.teaches[items]] = 0
+                block[~poll.teaches[items]] = 0
                 if weight is not None:
                     block *= weight[items, None, None]
                 add_rows(offsets[items.start :], answers.of_vote, _flat(block), _flat(counts.votes))
@@ -117,8 +117,8 @@ class Matrices:
 
         # Each shard has a table of its own, which only enough votes repay.
         blocks, n_answers = self._blocks(), len(answers.label)
-        affordable = 2 * _MAX_TABLE // (n_answers * self.n_subtypes * crowd.n_classes)
-        repaid = len(crowd.votes) // (10 * n_answers)
+        affordable = 2 * _MAX_TABLE // (n_answers * self.n_subtypes * poll.n_classes)
+        repaid = len(poll.votes) // (10 * n_answers)
         n_shards = min(affordable, repaid, len(blocks), _MAX_SHARDS) or 1
         total, *others = in_threads(count_shard, range(n_shards))
         for counts in others:
@@ -134,12 +134,12 @@ class Matrices:
 
     def n_right(self, counts: Counts) -> Floats:
         """Per annotator: the expected number of their votes that are right."""
-        answers = self.crowd.answers
+        answers = self.poll.answers
         right = counts.votes[np.arange(len(answers.label)), :, answers.label].sum(axis=1)
-        return totals(answers.annotator, self.crowd.votes.n_annotators, right)
+        return totals(answers.annotator, self.poll.votes.n_annotators, right)
 
     def _blocks(self) -> list[slice]:
-        return slices(self.crowd.n_items, _BLOCK // (self.n_subtypes * self.crowd.n_classes))
+        return slices(self.poll.n_items, _BLOCK // (self.n_subtypes * self.poll.n_classes))
 
 
 def _flat(table: Floats) -> Floats:

@@ -10,8 +10,8 @@ import numpy as np
 
 from labelstore.aggregators.beliefs import Beliefs
 from labelstore.aggregators.classes import guessing, hierarchy
-from labelstore.aggregators.classes.crowd import Crowd
 from labelstore.aggregators.classes.matrices import room_for_subtypes
+from labelstore.aggregators.classes.poll import Poll
 from labelstore.kernels.grouping import distinct_pairs, slices, totals
 from labelstore.records import Floats
 
@@ -39,26 +39,26 @@ class Recipe:
     """The odds that a lone vote tells nothing, for each unit of the task's expected error."""
 
 
-def infer(crowd: Crowd) -> Beliefs:
-    return mix(crowd, model(crowd, Recipe()), Recipe())
+def infer(poll: Poll) -> Beliefs:
+    return mix(poll, model(poll, Recipe()), Recipe())
 
 
-def model(crowd: Crowd, recipe: Recipe) -> Beliefs:
-    if room_for_subtypes(crowd) < 2:
-        return guessing.infer(crowd, _ROUNDS)
-    return hierarchy.clear_and_murky(crowd, recipe.smoothing, _ROUNDS)
+def model(poll: Poll, recipe: Recipe) -> Beliefs:
+    if room_for_subtypes(poll) < 2:
+        return guessing.infer(poll, _ROUNDS)
+    return hierarchy.clear_and_murky(poll, recipe.smoothing, _ROUNDS)
 
 
-def mix(crowd: Crowd, modelled: Beliefs, recipe: Recipe) -> Beliefs:
-    voted = _weighted_vote(crowd, modelled)
+def mix(poll: Poll, modelled: Beliefs, recipe: Recipe) -> Beliefs:
+    voted = _weighted_vote(poll, modelled)
     n_classes = 1 / (voted.prior**2).sum()  # rare ones count for little
-    usual_share = max(_mean_top(crowd, voted), _LEAST_SHARE)
-    error = 1 - _mean_top(crowd, modelled)
+    usual_share = max(_mean_top(poll, voted), _LEAST_SHARE)
+    error = 1 - _mean_top(poll, modelled)
 
     def mixed(items: slice) -> Beliefs:
-        n_votes = np.diff(crowd.votes.offsets[items.start : items.stop + 1])
+        n_votes = np.diff(poll.votes.offsets[items.start : items.stop + 1])
         vote = voted.between(items)
-        if crowd.votes.labels.ordered:
+        if poll.votes.labels.ordered:
             vote = _shared_with_neighbours(vote)
         # The more votes an item has, the more the model overrates them, and the less it is heard.
         mixture = _mixture(modelled.between(items), vote, say=recipe.vote * np.sqrt(n_votes))
@@ -76,22 +76,22 @@ def mix(crowd: Crowd, modelled: Beliefs, recipe: Recipe) -> Beliefs:
         doubt = np.maximum(odds / (1 + odds), error) / max(n_classes / _MOST_CLASSES, 1) ** 0.25
         return _recalibrated(mixture, power, doubt)
 
-    return Beliefs.in_blocks(mixed, slices(crowd.n_items, _ITEMS_AT_ONCE))
+    return Beliefs.in_blocks(mixed, slices(poll.n_items, _ITEMS_AT_ONCE))
 
 
-def _weighted_vote(crowd: Crowd, modelled: Beliefs) -> Beliefs:
+def _weighted_vote(poll: Poll, modelled: Beliefs) -> Beliefs:
     weight, prior = np.maximum(modelled.weight, _LEAST_INFORMED) ** 2, modelled.prior
     # Where one class holds most items, most narrow wins of a rare class are slips.
     lean = prior ** max(prior.max() - 0.5, 0)
-    return Beliefs(crowd.cells.item, crowd.cells.label, crowd.shares(weight, lean), prior, weight)
+    return Beliefs(poll.cells.item, poll.cells.label, poll.shares(weight, lean), prior, weight)
 
 
-def _mean_top(crowd: Crowd, beliefs: Beliefs) -> float:
+def _mean_top(poll: Poll, beliefs: Beliefs) -> float:
     """The highest probability of each item that teaches, and of one usual item, on average."""
-    top = np.zeros(crowd.n_items, beliefs.probability.dtype)
+    top = np.zeros(poll.n_items, beliefs.probability.dtype)
     np.maximum.at(top, beliefs.item, beliefs.probability)
-    total = top[crowd.teaches].sum(dtype=float) + 1 - _USUAL_ERROR
-    return float(total / (crowd.teaches.sum() + 1))
+    total = top[poll.teaches].sum(dtype=float) + 1 - _USUAL_ERROR
+    return float(total / (poll.teaches.sum() + 1))
 
 
 def _shared_with_neighbours(vote: Beliefs) -> Beliefs:

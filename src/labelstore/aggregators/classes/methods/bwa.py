@@ -6,30 +6,30 @@ Each class is a yes-or-no question, and an annotator's weight is the inverse of 
 import numpy as np
 
 from labelstore.aggregators.beliefs import Beliefs
-from labelstore.aggregators.classes.crowd import Crowd
+from labelstore.aggregators.classes.poll import Poll
 from labelstore.aggregators.classes.rounds import settle
 from labelstore.kernels.grouping import totals
 
 _PRIOR_VOTES = 15  # the paper's a_v
 
 
-def infer(crowd: Crowd) -> Beliefs:
+def infer(poll: Poll) -> Beliefs:
     """A class's probability is its share of the weighted vote."""
-    cells, votes, n_classes = crowd.cells, crowd.votes, crowd.n_classes
-    share, weight = crowd.start, np.ones(votes.n_annotators)
+    cells, votes, n_classes = poll.cells, poll.votes, poll.n_classes
+    share, weight = poll.start, np.ones(votes.n_annotators)
     # The paper's estimate of the error rate, with one wrong vote so that it is never 0.
-    spread = ((cells.count * (1 - share)).sum() + 1) / (crowd.n_votes.sum() + 2)
+    spread = ((cells.count * (1 - share)).sum() + 1) / (poll.n_votes.sum() + 2)
     prior_errors = _PRIOR_VOTES * spread * 4 * (1 - 1 / n_classes)
 
     def step() -> float:
         nonlocal share, weight
-        before, truth = share, crowd.pinned(share)
-        length = np.where(crowd.known < 0, crowd.per_item(truth**2), 1)
-        error = (length[cells.item] - 2 * truth + 1) * crowd.teaches[cells.item]
+        before, truth = share, poll.pinned(share)
+        length = np.where(poll.known < 0, poll.per_item(truth**2), 1)
+        error = (length[cells.item] - 2 * truth + 1) * poll.teaches[cells.item]
         errors = totals(votes.annotator, votes.n_annotators, error.astype(np.float32)[cells.cell])
-        weight = (_PRIOR_VOTES + crowd.n_votes) / (prior_errors + errors)
-        share = crowd.shares(weight)
+        weight = (_PRIOR_VOTES + poll.n_votes) / (prior_errors + errors)
+        share = poll.shares(weight)
         return float(np.abs(share - before).max())
 
     settle(step)
-    return Beliefs(cells.item, cells.label, share, crowd.prior(share), weight)
+    return Beliefs(cells.item, cells.label, share, poll.prior(share), weight)

@@ -2,12 +2,12 @@
 
 from labelstore.aggregators.beliefs import Beliefs
 from labelstore.aggregators.classes import guessing, hierarchy
-from labelstore.aggregators.classes.crowd import Crowd
 from labelstore.aggregators.classes.matrices import room_for_subtypes
+from labelstore.aggregators.classes.poll import Poll
 
 
-def infer(crowd: Crowd, smoothing: float = 2, rounds: int | None = None) -> Beliefs:
+def infer(poll: Poll, smoothing: float = 2, rounds: int | None = None) -> Beliefs:
     """Where whole matrices do not fit, they have the two-part form that `guessing` gives them."""
-    if not room_for_subtypes(crowd):
-        return guessing.infer(crowd, rounds)
-    return hierarchy.plain(crowd, smoothing, rounds)
+    if not room_for_subtypes(poll):
+        return guessing.infer(poll, rounds)
+    return hierarchy.plain(poll, smoothing, rounds)

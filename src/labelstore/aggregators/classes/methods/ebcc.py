@@ -9,8 +9,8 @@ from scipy.special import digamma
 
 from labelstore.aggregators.beliefs import Beliefs
 from labelstore.aggregators.classes import guessing
-from labelstore.aggregators.classes.crowd import Crowd
 from labelstore.aggregators.classes.matrices import Counts, Matrices, Posterior, room_for_subtypes
+from labelstore.aggregators.classes.poll import Poll
 from labelstore.kernels.hashing import uniform
 from labelstore.records import Floats
 
@@ -19,28 +19,28 @@ _RIGHT, _WRONG = 4, 1  # imagined votes in a cell of a matrix: the paper's a_v a
 _CONCENTRATION = 0.1  # of the subtypes' shares: a_pi
 
 
-def infer(crowd: Crowd) -> Beliefs:
-    n_subtypes = min(room_for_subtypes(crowd), _SUBTYPES)
+def infer(poll: Poll) -> Beliefs:
+    n_subtypes = min(room_for_subtypes(poll), _SUBTYPES)
     if not n_subtypes:
-        return guessing.infer(crowd)
-    matrices, answers = Matrices(crowd, n_subtypes), crowd.answers
-    is_right = answers.label[:, None, None] == np.arange(crowd.n_classes)
+        return guessing.infer(poll)
+    matrices, answers = Matrices(poll, n_subtypes), poll.answers
+    is_right = answers.label[:, None, None] == np.arange(poll.n_classes)
     imagined = np.where(is_right, _RIGHT, _WRONG)
 
     def start(items: slice) -> Floats:
         """Subtypes are drawn by the items' hashes, so that the result follows from the votes."""
-        keys = crowd.votes.item_keys[items]
+        keys = poll.votes.item_keys[items]
         draws = np.stack([-np.log1p(-uniform(keys, seed)) for seed in range(n_subtypes)], axis=1)
         block: Floats = (draws / draws.sum(axis=1, keepdims=True))[:, :, None]
         return block * matrices.shares(items)
 
     def model(counts: Counts) -> Posterior:
-        seen = matrices.summed(counts, answers.annotator, crowd.votes.n_annotators)
-        seen += _RIGHT + _WRONG * (crowd.n_classes - 1)
+        seen = matrices.summed(counts, answers.annotator, poll.votes.n_annotators)
+        seen += _RIGHT + _WRONG * (poll.n_classes - 1)
         likelihood = digamma(counts.votes + imagined) - digamma(seen)[answers.annotator]
         subtypes = counts.items + _CONCENTRATION / n_subtypes
         prior = digamma(subtypes) - digamma(subtypes.sum(axis=0))
-        prior += digamma(crowd.start_sizes + counts.items.sum(axis=0))
+        prior += digamma(poll.start_sizes + counts.items.sum(axis=0))
         return matrices.posterior(np.exp(likelihood).astype(np.float32), np.exp(prior))
 
     return matrices.fit(matrices.count(start), model)

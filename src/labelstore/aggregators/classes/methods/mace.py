@@ -4,8 +4,8 @@ from crowdkit.aggregation import MACE
 
 from labelstore.aggregators.beliefs import Beliefs
 from labelstore.aggregators.classes import crowd_kit
-from labelstore.aggregators.classes.crowd import Crowd
+from labelstore.aggregators.classes.poll import Poll
 
 
-def infer(crowd: Crowd) -> Beliefs:
-    return crowd_kit.infer(crowd, MACE(n_restarts=1))  # its restarts all draw the same start
+def infer(poll: Poll) -> Beliefs:
+    return crowd_kit.infer(poll, MACE(n_restarts=1))  # its restarts all draw the same start

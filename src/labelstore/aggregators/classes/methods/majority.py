@@ -3,12 +3,12 @@
 import numpy as np
 
 from labelstore.aggregators.beliefs import Beliefs
-from labelstore.aggregators.classes.crowd import Crowd
+from labelstore.aggregators.classes.poll import Poll
 
 
-def infer(crowd: Crowd) -> Beliefs:
+def infer(poll: Poll) -> Beliefs:
     """A class's probability is its share of the item's votes."""
-    cells = crowd.cells
-    share = cells.count / np.diff(crowd.votes.offsets)[cells.item]
-    prior = np.ones(crowd.n_classes) / crowd.n_classes
-    return Beliefs(cells.item, cells.label, share, prior, np.ones(crowd.votes.n_annotators))
+    cells = poll.cells
+    share = cells.count / np.diff(poll.votes.offsets)[cells.item]
+    prior = np.ones(poll.n_classes) / poll.n_classes
+    return Beliefs(cells.item, cells.label, share, prior, np.ones(poll.votes.n_annotators))

@@ -29,7 +29,7 @@ class Answers:
 
 
 @dataclass(frozen=True)
-class Crowd:
+class Poll:
     """Votes renumbered so that every item has one and every unordered class is in use.
 
     Annotator 0 stands for all anonymous voters, and may vote on an item many times.
@@ -43,7 +43,7 @@ class Crowd:
     """Per class: its code in the task."""
 
     @classmethod
-    def of(cls, votes: Votes, known: Codes) -> Crowd:
+    def of(cls, votes: Votes, known: Codes) -> Poll:
         items = np.flatnonzero(np.diff(votes.offsets)).astype(np.int32)
         known = known[items]
         in_use = totals(votes.label, votes.n_classes) > 0

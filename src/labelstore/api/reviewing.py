@@ -10,7 +10,6 @@ from functools import cached_property
 from labelstore.api.base import Verbs
 from labelstore.db import explain, tasks
 from labelstore.db import overview as figures
-from labelstore.db.explain import Explanation
 from labelstore.db.overview import AnnotatorOrder, Row
 from labelstore.db.review import RECENT, Pool
 from labelstore.db.session import Session
@@ -71,10 +70,16 @@ class Desk:
     def card(self, item: str, task: str | None = None) -> Card:
         return queue.card_of(self._workspace, task, item)
 
-    def story(self, item: str, task: str | None = None, *, most: int) -> Explanation:
-        """As `explain`, with only so many of the annotations."""
+    def story(self, item: str, task: str | None = None, *, most: int) -> dict[str, list[Row]]:
+        """The parts of `explain` that a card lacks, with at most so many annotations."""
+        limits = {
+            "annotations": most,
+            "predictions": None,
+            "decisions": None,
+            "label_changes": None,
+        }
         with self._reading(task) as (session, found):
-            return explain.read(session, found, item, most)
+            return {v: explain.rows_of(session, found, item, v, limits[v]) for v in limits}
 
     def image(self, picture: Picture | str, side: int | None = None) -> tuple[bytes, str]:
         """The bytes and media type of a card's picture, or of the item's image with this hash."""

@@ -1,12 +1,25 @@
 """All that the store knows of one item."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from labelstore.db import names
 from labelstore.db.overview import Row
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.kernels.coding import tidy
+
+_ORDERS = {
+    "annotations": "counted DESC, weight DESC NULLS LAST, batch, file_row",
+    "nda": "votes DESC, label",
+    "predictions": "model = 'ensemble' DESC, model",
+    "decisions": "revision",
+    "label_changes": "revision",
+}
+_WEIGHED = """(SELECT a.*, weight FROM annotations a LEFT JOIN (
+    SELECT name, weight FROM _annotators JOIN _annotator_weights USING (task_id, annotator_id)
+    JOIN (SELECT task_id FROM _tasks WHERE name = :task) AS t USING (task_id)
+) AS w ON w.name = a.annotator) AS weighed"""
 
 
 @dataclass(frozen=True)
@@ -23,25 +36,28 @@ class Explanation:
     label_changes: list[Row]
 
 
-def read(session: Session, task: Task, item: str, most: int | None = None) -> Explanation:
-    """With `most`, only so many of the annotations and of the NDA's rows."""
+def read(session: Session, task: Task, item: str) -> Explanation:
     names.item_id(session, task, item)
-
-    def rows_of(view: str, order: str, limit: int | None = None) -> list[Row]:
-        sql = f"""SELECT * FROM {view} WHERE task = :task AND item = :item
-            ORDER BY {order} LIMIT :limit"""
-        return session.dicts(sql, task=task.name, item=tidy(item), limit=limit)
-
-    weighed = """(SELECT a.*, weight FROM annotations a LEFT JOIN (
-        SELECT name, weight FROM _annotators JOIN _annotator_weights USING (task_id, annotator_id)
-        JOIN (SELECT task_id FROM _tasks WHERE name = :task) AS t USING (task_id)
-    ) AS w ON w.name = a.annotator) AS weighed"""
+    part = partial(rows_of, session, task, item)
     return Explanation(
-        quality=rows_of("item_quality", "item")[0],
-        annotations=rows_of(weighed, "counted DESC, weight DESC NULLS LAST, batch, file_row", most),
-        nda=rows_of("nda", "votes DESC, label", most),
-        predictions=rows_of("predictions", "model = 'ensemble' DESC, model"),
-        flag=next(iter(rows_of("flags", "item")), None),
-        decisions=rows_of("decisions", "revision"),
-        label_changes=rows_of("label_changes", "revision"),
+        quality=part("item_quality")[0],
+        annotations=part("annotations"),
+        nda=part("nda"),
+        predictions=part("predictions"),
+        flag=next(iter(part("flags")), None),
+        decisions=part("decisions"),
+        label_changes=part("label_changes"),
+    )
+
+
+def rows_of(
+    session: Session, task: Task, item: str, view: str, limit: int | None = None
+) -> list[Row]:
+    source = _WEIGHED if view == "annotations" else view
+    return session.dicts(
+        f"""SELECT * FROM {source} WHERE task = :task AND item = :item
+        ORDER BY {_ORDERS.get(view, "item")} LIMIT :limit""",
+        task=task.name,
+        item=tidy(item),
+        limit=limit,
     )

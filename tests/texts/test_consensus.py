@@ -328,6 +328,12 @@ def test_votes_are_shown_in_columns_with_their_differences():
     assert [sum(word.differs for word in row) for row in rows] == [0, 2, 2]
 
 
+def test_a_word_left_out_moves_no_other_word_from_its_column():
+    words = ["one", "little", "letter", "was", "never", "sent"]
+    rows = compare_votes([" ".join(words[:n] + words[n + 1 :]) for n in range(6, -1, -1)])
+    assert [sum(word.differs for word in row) for row in rows] == [0] + [1] * 6
+
+
 @pytest.mark.parametrize(
     ("name", "most"), [("crowdspeech-dev-clean", 5.7), ("crowdspeech-dev-other", 11.5)]
 )

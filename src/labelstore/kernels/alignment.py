@@ -53,17 +53,23 @@ class Alignment:
 
 
 def align(
-    keys: Keys, token_offsets: Offsets, text_offsets: Offsets, letters: Keys | None = None
+    keys: Keys,
+    token_offsets: Offsets,
+    text_offsets: Offsets,
+    letters: Keys | None = None,
+    passing: float = 0.0,
 ) -> Alignment:
     """Align the texts of each item in their order.
 
     Text j is keys[token_offsets[j]:token_offsets[j + 1]], and item i has the texts from
     text_offsets[i] up to text_offsets[i + 1]. The costs are crowd-kit's. Given `letters`, as
     `Tokens.gist` makes them, a word costs less in a slot that holds a similar one.
+    `passing` is the cost of skipping a slot that an earlier text skipped too. At 0, a word after
+    such a slot lands in the next one as cheaply as in its own.
     """
     graded = letters is not None
     slot, first, slot_offsets = _align(
-        keys, keys if letters is None else letters, graded, token_offsets, text_offsets
+        keys, keys if letters is None else letters, graded, passing, token_offsets, text_offsets
     )
     is_first = first == np.arange(len(first))
     return Alignment(slot_offsets, slot, (np.cumsum(is_first) - 1)[first], np.flatnonzero(is_first))
@@ -86,7 +92,12 @@ def _count_bits(bits: np.uint64) -> int:
 
 @kernel
 def _align(
-    keys: Keys, letters: Keys, graded: bool, token_offsets: Offsets, text_offsets: Offsets
+    keys: Keys,
+    letters: Keys,
+    graded: bool,
+    passing: float,
+    token_offsets: Offsets,
+    text_offsets: Offsets,
 ) -> tuple[Offsets, Offsets, Offsets]:
     """Per token: its slot, and the first equal token there. Per item: where its slots start.
 
@@ -107,7 +118,8 @@ def _align(
             full = n_before if is_early else n_before / 2
             toll[n_slots] = 0
             for at in range(n_slots - 1, -1, -1):
-                toll[at] = toll[at + 1] + (n_filled[order[at]] >= full)
+                is_full = n_filled[order[at]] >= full
+                toll[at] = toll[at + 1] + (1.0 if is_full else passing)
             path = _cheapest_path(
                 keys, letters, graded, next_variant, is_early, order[:n_slots], toll, start, end
             )

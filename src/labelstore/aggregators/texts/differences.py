@@ -8,6 +8,8 @@ from labelstore.arrays import to_strings
 from labelstore.kernels.alignment import align
 from labelstore.kernels.tokens import tokenise
 
+_PASSING = 0.5  # a reader wants equal words in one column, even where a similar word would do
+
 
 class Word(NamedTuple):
     text: str
@@ -20,7 +22,7 @@ def compare_votes(texts: list[str]) -> list[list[Word]]:
     """A row for each text, and a column for each slot of their word alignment."""
     tokens = tokenise(to_strings([text.strip() for text in texts]), "word")
     word, letters = tokens.gist()
-    alignment = align(word, tokens.offsets, np.array([0, len(texts)]), letters)
+    alignment = align(word, tokens.offsets, np.array([0, len(texts)]), letters, _PASSING)
     rows = [[""] * alignment.n_slots for _ in texts]
     typed = tokens.strings(np.arange(len(tokens))).to_pylist()
     for row, slot, text in zip(tokens.text, alignment.slot, typed, strict=True):

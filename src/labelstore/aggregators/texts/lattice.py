@@ -15,6 +15,8 @@ from labelstore.kernels.readings import Shard
 from labelstore.kernels.tokens import LOOSE, Tokens, tokenise
 from labelstore.records import Codes, Floats, Keys, Mask, Offsets
 
+_PASSING = 1 / 64  # only breaks ties, toward the slot that has the same word
+
 
 @dataclass(frozen=True)
 class Lattice:
@@ -115,7 +117,7 @@ def lattice_of(job: tuple[Shard, pa.Array, pa.Array]) -> Lattice:
 
     tokens = tokenise(rows.take(to_arrow(order)), "word", shard.folding)
     word, letters = tokens.gist()
-    alignment = align(word, tokens.offsets, offsets_of(row_item, n_items), letters)
+    alignment = align(word, tokens.offsets, offsets_of(row_item, n_items), letters, _PASSING)
 
     first_slot = alignment.slot_offsets[row_item]
     width = np.diff(alignment.slot_offsets)[row_item]

@@ -8,16 +8,18 @@ from PIL import Image
 from labelstore import InputError
 from labelstore.web.access import Access
 from tests.support.pictures import file_of, noise
-from tests.support.reviewing import ORIGIN, add_animals, client_of
-from tests.support.stores import command, open_new, rows
+from tests.support.reviewing import ORIGIN, client_of
+from tests.support.stores import command, rows
 
 TOKEN = "a-token-for-this-test"
 DEAL = {"task": "animals", "reviewer": "first"}
 
 
 @pytest.fixture(scope="module")
-def animals(tmp_path_factory):
-    return add_animals(open_new(tmp_path_factory.mktemp("access") / "labels"))
+def animals(copy_animals):
+    store = copy_animals()
+    with store.desk.kept_open():
+        yield store
 
 
 def test_only_known_host_names_are_answered(animals):
@@ -71,12 +73,12 @@ def test_the_token_opens_everything_and_nothing_opens_without_it(animals):
     assert client.get(image).status_code == client.post("/api/hand", json=DEAL).status_code == 200
 
 
-def test_only_attached_images_are_served_and_any_format_is_shown(duck_store):
+def test_only_attached_images_are_served_and_any_format_is_shown(duck_animals):
     scan = file_of(Image.new("I;16", (900, 300)), "TIFF")
-    add_animals(duck_store).attach(pd.DataFrame({"item": ["dog"], "image": [scan]}))
-    duck_store.attach(pd.DataFrame({"item": ["cat"], "f0": [0.5], "f1": [1.5]}))
-    content = duck_store.sql("SELECT * FROM item_content").set_index("item")
-    client = client_of(duck_store)
+    duck_animals.attach(pd.DataFrame({"item": ["dog"], "image": [scan]}))
+    duck_animals.attach(pd.DataFrame({"item": ["cat"], "f0": [0.5], "f1": [1.5]}))
+    content = duck_animals.sql("SELECT * FROM item_content").set_index("item")
+    client = client_of(duck_animals)
 
     assert client.get(f"/images/{content.image_hash['t0']}").content == noise(0)
     for query, size in ("", (900, 300)), ("?side=300", (300, 100)):

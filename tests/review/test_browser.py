@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.invoking import invoke
 from tests.support.reviewing import SCRIPT, add_animals, add_task, review_process
-from tests.support.stores import command, open_new, rows
+from tests.support.stores import rows
 
 CHROMIUM = "/usr/bin/chromium"
 expect.set_options(timeout=30_000)
@@ -25,9 +26,9 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def served(browser, tmp_path_factory):
+def served(browser, copy_animals):
     """A store and its link. Each test adds a task of its own."""
-    store = add_animals(open_new(tmp_path_factory.mktemp("browser") / "labels"), ties=1)
+    store = copy_animals()
     with review_process(store) as (server, link):
         yield store, link
     assert server.returncode == 0
@@ -108,7 +109,7 @@ def test_decisions_by_keyboard_survive_a_reload_and_reach_sql_and_export(
     now = before | {picked: "owl", typed: "owl", removed: None}
     assert labels_of(shared, "keys") == now
     query = "SELECT item FROM flags WHERE task = 'keys' AND state = 'open'"
-    assert set(command(shared, "sql", query, "--format", "csv").stdout.split()[1:]) == {
+    assert set(invoke(shared, "sql", query, "--format", "csv").stdout.split()[1:]) == {
         skipped,
         undone,
     }

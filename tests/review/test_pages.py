@@ -11,9 +11,10 @@ import pandas as pd
 import pytest
 
 from labelstore import InputError
+from tests.support.invoking import invoke
 from tests.support.pictures import noise
-from tests.support.reviewing import SCRIPT, add_animals, add_task, client_of
-from tests.support.stores import command, rows, votes
+from tests.support.reviewing import SCRIPT, add_task, client_of
+from tests.support.stores import rows, votes
 
 KINDS = ["class", "ordinal", "multilabel", "text"]
 PAGES = ["/", "/grid", "/overview", "/annotators", "/runs"]
@@ -37,62 +38,74 @@ class Page(HTMLParser):
 
 
 def test_every_page_of_every_kind_shows_markup_as_text(store, tmp_path):
-    client = client_of(store)
-    for kind in KINDS:
-        task, name = f"{kind} {SCRIPT}", f"../?&#{SCRIPT}"
-        given = pd.DataFrame(
-            [(name, name, SCRIPT), (name, "2", "b"), ("other", name, "b"), ("other", "2", "b")],
-            columns=["item", "annotator", "label"],
-        )
+    client, name = client_of(store), f"../?&#{SCRIPT}"
+    given = pd.DataFrame(
+        [(name, name, SCRIPT), (name, "2", "b"), ("other", name, "b"), ("other", "2", "b")],
+        columns=["item", "annotator", "label"],
+    )
+    tasks = {f"{kind} {SCRIPT}": kind for kind in KINDS}
+    for task, kind in tasks.items():
         classes = None if kind == "text" else [SCRIPT, "b"]
         store.import_(given, task=task, kind=kind, classes=classes)
         store.attach(pd.DataFrame({"item": [name], "text": [SCRIPT]}), task=task)
-        store.run("flag", task=task)
-        store.decide("other", label=[SCRIPT] if "multi" in kind else SCRIPT, note=SCRIPT, task=task)
+    store.run("flag")
 
-        shown = [
-            client.get(path, params={"task": task, "name": name}).raise_for_status().text
-            for path in [*PAGES, "/item", "/annotator"]
-        ]
-        shown.append(client.get("/item", params={"task": task, "name": "other"}).text)
-        shown.append(client.get("/item", params={"task": task, "name": SCRIPT}).text)
-        for view in ("card", "tile"):
-            deal = {"task": task, "reviewer": SCRIPT, "view": view, "pool": "undecided"}
-            shown.append(client.post("/api/hand", json=deal).json()["cards"][0]["html"])
-        for page in map(Page, shown):
-            assert not page.runs_code_of_its_own()
-            assert "<script>document.title=" in page.text
+    shown = []
+    with store.desk.kept_open():
+        for task, kind in tasks.items():
+            label = [SCRIPT] if kind == "multilabel" else SCRIPT
+            store.decide("other", label=label, note=SCRIPT, task=task)
+            for path in [*PAGES, "/item", "/annotator"]:
+                answer = client.get(path, params={"task": task, "name": name})
+                shown.append(answer.raise_for_status().text)
+            for item in ("other", SCRIPT):
+                shown.append(client.get("/item", params={"task": task, "name": item}).text)
+            for view in ("card", "tile"):
+                deal = {"task": task, "reviewer": SCRIPT, "view": view, "pool": "undecided"}
+                shown.append(client.post("/api/hand", json=deal).json()["cards"][0]["html"])
+    for page in map(Page, shown):
+        assert not page.runs_code_of_its_own()
+        assert "<script>document.title=" in page.text
     report = Page(store.report(tmp_path / "report.html").read_text())
     assert not report.runs_code_of_its_own()
-    assert all(f"{kind} {SCRIPT}" in report.text for kind in KINDS)
+    assert all(task in report.text for task in tasks)
 
 
 def test_pages_and_report_work_before_any_run_and_without_annotators(store, tmp_path):
     store.import_(votes("a=xy b=x").drop(columns="annotator"))
     client = client_of(store)
     for _ in ("before", "after"):
-        for path in [*PAGES, "/item?name=a"]:
-            assert client.get(path).status_code == 200, path
+        with store.desk.kept_open():
+            for path in [*PAGES, "/item?name=a"]:
+                assert client.get(path).status_code == 200, path
         assert "No model has been trained" in store.report(tmp_path / "report.html").read_text()
         store.run()
     assert "1 anonymous vote" in client.get("/item?name=a").text
 
 
-def test_the_overview_counts_as_the_views_do_and_tells_what_changed(store):
-    add_animals(store).decide("t0", remove=True)
-    store.import_(pd.DataFrame({"item": "cat", "annotator": list("4567"), "label": "owl"}))
-    store.run("flag")
-    overview = store.desk.overview()
+def test_the_overview_counts_as_the_views_do_and_tells_what_changed(animals):
+    animals.decide("t0", remove=True)
+    animals.import_(pd.DataFrame({"item": "cat", "annotator": list("4567"), "label": "owl"}))
+    animals.run("flag")
+    overview = animals.desk.overview()
     by_label = "SELECT label, count(*) FROM item_quality WHERE label IS NOT NULL GROUP BY label"
-    assert {row["class"]: row["n_items"] for row in overview.classes} == dict(rows(store, by_label))
+    assert {row["class"]: row["n_items"] for row in overview.classes} == dict(
+        rows(animals, by_label)
+    )
     assert overview.sources == {"votes": 8, "removed": 1}
     assert overview.agreement == [0, 0, 0, 0, 0, 7, 0, 0, 0, 2]
     assert overview.open_flags == dict(
-        rows(store, "SELECT reason, count(*) FROM flags WHERE state = 'open' GROUP BY reason")
+        rows(animals, "SELECT reason, count(*) FROM flags WHERE state = 'open' GROUP BY reason")
     )
     assert overview.changes.by_cause == {"decision": 1, "new votes": 1}
     assert overview.changes.n_labels == 2
-    assert "Votes +4" in Page(client_of(store).get("/overview").text).text
+    assert "Votes +4" in Page(client_of(animals).get("/overview").text).text
+
+
+def test_a_long_text_makes_a_page_in_proportion_to_its_length(duck_store):
+    text = " ".join(f"word{n}" for n in range(1000))
+    add_task(duck_store, "pages", "text", ("a", "1", text), ("a", "2", text[1:]))
+    assert len(client_of(duck_store).get("/item?name=a").text) < 25 * len(text)
 
 
 def test_a_set_counts_for_each_of_its_classes(duck_store):
@@ -117,7 +130,7 @@ def test_the_report_is_one_file_with_pictures_figures_and_the_comparison(store, 
     store.compare(labels=["consensus", "nda"], seeds=1)
 
     output = tmp_path / "new folder" / "report.html"
-    command(store, "report", "--output", output)
+    invoke(store, "report", "--output", output)
     report = Page(output.read_text())
     assert all(source.startswith("data:image/") for source in report.sources())
     figures = [s.partition(",")[2] for s in report.sources() if s.startswith("data:image/svg")]
@@ -140,9 +153,9 @@ def test_the_report_is_one_file_with_pictures_figures_and_the_comparison(store, 
         assert f"{mean:.3f}" in report.text
 
 
-def test_the_report_overwrites_only_html(duck_store):
-    settings = add_animals(duck_store).folder / "labelstore.toml"
+def test_the_report_overwrites_only_html(duck_animals):
+    settings = duck_animals.folder / "labelstore.toml"
     before = settings.read_text()
     with pytest.raises(InputError, match="HTML"):
-        duck_store.report(settings)
+        duck_animals.report(settings)
     assert settings.read_text() == before

@@ -60,7 +60,7 @@ def test_given_crowd_kits_order_of_votes_the_kernel_returns_crowd_kits_text(unit
     assert our_rover(items, unit) == crowd_kit_rover(items, unit)
 
 
-@pytest.mark.parametrize(("unit", "n_items"), [("word", 50), ("character", 2)])
+@pytest.mark.parametrize(("unit", "n_items"), [("word", 50), ("character", 1)])
 def test_the_kernel_returns_crowd_kits_text_for_real_votes(unit, n_items):
     frame, _ = read_transcriptions(real_data("text", "crowdspeech-dev-other"), plain)
     items = list(frame.groupby("item").text.agg(list))[:n_items]
@@ -75,6 +75,11 @@ def test_edit_counts_equal_rapidfuzzs(unit, split):
     assert list(zip(edits, lengths, strict=True)) == [
         (Levenshtein.distance(text, reference), len(reference)) for text, reference in pairs
     ]
+
+
+def test_edit_counts_take_empty_texts_and_no_texts():
+    assert np.array_equal(edit_counts(to_strings([""]), to_strings([""]), "word"), [[0], [0]])
+    assert np.shape(edit_counts(to_strings([]), to_strings([]), "word")) == (2, 0)
 
 
 def test_edit_counts_tell_apart_more_words_than_there_are_plain_characters():

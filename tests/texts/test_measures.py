@@ -4,6 +4,7 @@ from itertools import combinations, permutations
 import numpy as np
 import pytest
 from rapidfuzz.distance import Levenshtein
+from rapidfuzz.process import cdist
 
 from labelstore.aggregators.texts import aggregate
 from labelstore.kinds.measures.texts import agreement_split, measure
@@ -86,7 +87,7 @@ def test_alpha_follows_its_definition_with_edit_distance(n_items, tolerance):
     items = noisy_items(n_items)
     pool = [text for texts in items for text in texts]
     within = [sum(distance(*pair) for pair in permutations(t, 2)) / (len(t) - 1) for t in items]
-    expected = np.mean([distance(*pair) for pair in combinations(pool, 2)])
+    expected = cdist(pool, pool, scorer=distance, dtype=float).sum() / len(pool) / (len(pool) - 1)
     found = task(measured(typed(*items, ["a lone vote"])))
     assert found["alpha"] == pytest.approx(1 - sum(within) / len(pool) / expected, abs=tolerance)
     assert found["alpha_low"] < found["alpha"] < found["alpha_high"]

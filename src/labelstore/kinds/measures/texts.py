@@ -22,6 +22,7 @@ TRAIN, VAL, TEST = range(3)
 
 _NEARLY_EQUAL = 0.05
 _CHANCE_STEPS = 1e8  # spent on comparing texts of different items; a pair takes length² steps
+_FEWEST_PAIRS, _MOST_PAIRS = 200, 500_000
 
 
 def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) -> Measures:
@@ -168,7 +169,7 @@ def _chance_distance(votes: Votes, folding: Folding) -> Floats:
         return to_pool
     labels, count = np.unique(pool, return_counts=True)
     steps = np.mean(byte_lengths(votes.labels.texts)[labels] ** 2.0)
-    n_pairs = int(np.clip(_CHANCE_STEPS / steps, 16, 500_000))
+    n_pairs = int(np.clip(_CHANCE_STEPS / steps, _FEWEST_PAIRS, _MOST_PAIRS))
     exact = len(labels) ** 2 <= n_pairs
     if exact:
         first, second = np.divmod(np.arange(len(labels) ** 2), len(labels))

@@ -17,18 +17,10 @@ def read(
     session: Session, task: Task, item_ids: Sequence[int], open_flags: str = "_open_flags"
 ) -> list[Card]:
     """In the order given, without their `evidence`."""
-    labels, assessments, decisions, votes, content = (
-        rows(session, task, item_ids)
-        for rows in (
-            cards.labels,
-            cards.assessments,
-            cards.decisions,
-            cards.votes,
-            cards.content,
-        )
-    )
-    flags = cards.flags(session, task, item_ids, open_flags)
-    predictions, probabilities = cards.predictions(session, task, item_ids)
+    these = session, task, item_ids
+    labels, votes, content = cards.labels(*these), cards.votes(*these), cards.content(*these)
+    flags, assessments = cards.flags(*these, open_flags), cards.assessments(*these)
+    decisions, (predictions, probabilities) = cards.decisions(*these), cards.predictions(*these)
     return [
         Card(
             id=item_id,
@@ -56,12 +48,11 @@ def _doubts(labelled: Row, flags: list[Row], assessments: list[Row]) -> Row:
     is_settled = labelled["label_source"] in ("gold", "review")
     assessed = assessments[0] if assessments and not is_settled else {}
     flag = flags[0] if flags else {}
+    suggestion = flag.get("suggestion")
     return {
         "reason": flag.get("reason"),
         "score": flag.get("score", assessed.get("suspicion")),
-        "suggestion": None
-        if flag.get("suggestion") == labelled["label"]
-        else flag.get("suggestion"),
+        "suggestion": None if suggestion == labelled["label"] else suggestion,
         "unchecked_reason": assessed.get("unchecked_reason"),
     }
 

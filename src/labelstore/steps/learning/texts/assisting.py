@@ -9,6 +9,7 @@ from labelstore.kernels.coding import Coded, sorted_rows
 from labelstore.kernels.edits import edit_counts
 from labelstore.kernels.hashing import text_keys
 from labelstore.kernels.readings import codes_among, texts_of
+from labelstore.kernels.tokens import Folding
 from labelstore.records import NONE, Codes, Floats, Labels, Mask, Votes
 from labelstore.steps.learning.records import Material, Predicted
 
@@ -37,7 +38,10 @@ def assisted_labels(
     read = np.flatnonzero((reading != NONE) & (label != NONE))
     edits, length = np.zeros((2, len(label)))
     edits[read], length[read] = edit_counts(
-        texts_of(label[read], texts), texts_of(reading[read], texts), "character"
+        texts_of(label[read], texts),
+        texts_of(reading[read], texts),
+        "character",
+        Folding.of(material.options),
     )
     usual = edits[~is_unreadable].sum() / max(length[~is_unreadable].sum(), 1)
     is_better = (edits > _FAR_OFF * usual * length + 2) | (reading_confidence > 0.5)

@@ -45,6 +45,8 @@ def main() -> None:
     # once more at exit, would take a fifth of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Arrow's own allocator clears whole huge pages for buffers that a command uses only once.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     try:
         commands()(prog_name="labelstore")
     except Exception as error:

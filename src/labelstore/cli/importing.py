@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -72,8 +71,6 @@ def import_(
     undo: Annotated[int | None, _text("BATCH", "Retract an earlier import.")] = None,
 ) -> None:
     """Add votes from tables or a platform's exports."""
-    # Arrow's own allocator clears whole huge pages for buffers that an import uses only once.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     store = open_store(context)
     if undo is not None:
         if files:

@@ -62,8 +62,7 @@ def append(session: Session, task: Task, batch: int, rows: pa.Table) -> None:
     """`rows` has columns of `_annotations`. Call `settle` on the items where any may not count."""
     first = session.one("SELECT coalesce(max(annotation_id), 0) + 1 FROM _annotations")
     rows = rows.append_column("annotation_id", to_arrow(np.arange(first, first + len(rows))))
-    # Chunks would end DuckDB's row groups early, and its checkpoint would write them all again.
-    session.append(records.annotations, rows.combine_chunks(), task_id=task.id, batch_id=batch)
+    session.append(records.annotations, rows, task_id=task.id, batch_id=batch)
 
 
 def settle(session: Session, task: Task, item_ids: Codes) -> None:

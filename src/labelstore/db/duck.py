@@ -53,7 +53,8 @@ class DuckSession(Session):
 
     def _consume(self, statement: str, data: pa.Table) -> None:
         # As a stream of row groups: DuckDB writes those in parallel, and does not import pandas.
-        stream = data.to_reader(max_chunksize=122_880).__arrow_c_stream__()
+        # A chunk would end its row group early, and the checkpoint would write them all again.
+        stream = data.combine_chunks().to_reader(max_chunksize=122_880).__arrow_c_stream__()
         self._driver.register("_arrow_rows", stream)
         self.connection.exec_driver_sql(f"{statement} FROM _arrow_rows")
         self._driver.unregister("_arrow_rows")

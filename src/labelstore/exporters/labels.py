@@ -47,7 +47,7 @@ class LabelTable:
 
     def classes_of(self, codes: Codes) -> tuple[Offsets, Codes]:
         """The classes that these labels name: the position in `codes`, and the number, of each."""
-        if self.kind.shape == "sets":
+        if self.kind.takes_several:
             offsets = to_numpy(self._members.offsets)
             lengths = np.append(np.diff(offsets), 0)[codes]
             numbers = to_numpy(self._members.values)[ranges(offsets[codes], lengths)]
@@ -57,7 +57,7 @@ class LabelTable:
 
     @cached_property
     def _columns(self) -> dict[str, pa.Array]:
-        if self.kind.shape == "sets":
+        if self.kind.takes_several:
             names = to_strings(self.names).cast(pa.string()).take(self._members.values)
             lists = pa.ListArray.from_arrays(self._members.offsets, names)
             return {"label": lists, "class_numbers": self._members}

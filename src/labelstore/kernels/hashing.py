@@ -1,12 +1,14 @@
 """Fixed 64-bit hashes. Splits and ties rest on them, so they must never change."""
 
+from itertools import pairwise
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from labelstore.records import Keys
 
-_TEXTS_AT_ONCE = 16_384  # keeps the per-byte arrays in the processor's cache
+_BYTES_AT_ONCE = 1 << 17  # keeps the per-byte arrays in the processor's cache
 
 
 def mix(keys: Keys) -> Keys:
@@ -35,10 +37,11 @@ def text_keys(texts: pa.Array) -> Keys:
     _, offset_buffer, data_buffer = texts.buffers()
     offsets = np.frombuffer(offset_buffer, np.int64)[texts.offset :][: len(texts) + 1]
     data = np.frombuffer(data_buffer or b"", np.uint8)
-    for start in range(0, len(texts), _TEXTS_AT_ONCE):
-        bounds = offsets[start : start + _TEXTS_AT_ONCE + 1]
+    starts = offsets.searchsorted(np.arange(offsets[0], offsets[-1], _BYTES_AT_ONCE))
+    for start, stop in pairwise(np.unique([*starts, len(texts)])):
+        bounds = offsets[start : stop + 1]
         position = np.arange(bounds[0] + 1, bounds[-1] + 1) - bounds[:-1].repeat(np.diff(bounds))
         terms = mix(position.view(np.uint64) << np.uint64(8) | data[bounds[0] : bounds[-1]])
         sums = np.cumulative_sum(terms, include_initial=True)
-        keys[start : start + _TEXTS_AT_ONCE] = np.diff(sums[bounds - bounds[0]])
+        keys[start:stop] = np.diff(sums[bounds - bounds[0]])
     return mix(keys)

@@ -63,8 +63,8 @@ class Kind(ABC):
     shape: ClassVar[str]
     """Names the modules that aggregate, measure and learn this kind: classes, sets or texts."""
     has_classes: ClassVar[bool] = True
-    joins_rows: ClassVar[bool] = False
-    """Whether the rows of one submission make one answer."""
+    takes_several: ClassVar[bool] = False
+    """Whether an answer may name several classes."""
     strategies: ClassVar[tuple[str, ...]] = (
         "consensus", "nda", "assisted", "votes", "all-votes", "random", "weighted",
     )  # fmt: skip

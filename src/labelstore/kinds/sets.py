@@ -19,7 +19,7 @@ from labelstore.records import NONE
 
 class SetKind(Kind):
     shape = "sets"
-    joins_rows = True
+    takes_several = True
 
     def encode(self, typed: Typed, classes: ClassList, case: str | None = None) -> Answers:
         n_rows = len(typed.labels)

@@ -71,7 +71,7 @@ def _config(queue: Queue) -> bytes:
     for verdict in VERDICTS:
         xml.SubElement(verdicts, "Choice", value=verdict)
     if queue.kind.has_classes:
-        how_many = "multiple" if queue.kind.shape == "sets" else "single"
+        how_many = "multiple" if queue.kind.takes_several else "single"
         classes = ask(
             "Or another label", "Choices", "new_label", choice=how_many, showInline="true"
         )

@@ -75,7 +75,7 @@ def _fill(book: Any, queue: Queue) -> None:
         classes = book.add_worksheet("Classes")
         for place, name in enumerate(queue.classes):
             _write_text(classes, place, 0, name, shown)
-        if queue.kind.shape == "classes":
+        if not queue.kind.takes_several:
             _offer(sheet, row, columns.index("new_label"), f"=Classes!$A$1:$A${len(queue.classes)}")
 
 

@@ -31,7 +31,7 @@ class PredictionTable(Rows):
     ) -> None:
         super().__init__(table, options.item)
         self._slot = PREDICTIONS + _checked_name(options, kind)
-        self._exclusive = not kind.joins_rows  # only ticks make one answer of several rows
+        self._exclusive = not kind.takes_several
         found: dict[str, str] = {}
         self._unused = []
         for column in table.header:

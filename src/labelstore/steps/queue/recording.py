@@ -121,7 +121,7 @@ def _labels(session: Session, task: Task, given: list[Answer]) -> list[str | Non
 
 def _whole_label(answer: Answer, task: Task, class_list: ClassList) -> str | list[str]:
     label = answer.label or []
-    if task.kind.shape == "sets":  # a class may have a comma in its name
+    if task.kind.takes_several:  # a class may have a comma in its name
         return [label] if isinstance(label, str) and class_list.match(label) else label
     return label if isinstance(label, str) else "\n".join(label)
 

@@ -341,3 +341,10 @@ def test_word_error_on_crowdspeech(name, most):
     frame, truth = read_transcriptions(real_data("text", name))
     votes = text_votes(frame)
     assert word_error(texts_of(aggregate(votes), votes), truth) < most
+
+
+def test_a_word_that_most_typed_is_kept_beside_one_that_is_spelt_alike():
+    whole = "this they than them that there"
+    given = [whole, whole, *[whole.replace(" there", "")] * 2, whole.replace(" that", "")]
+    votes = typed(given, named=False)
+    assert texts_of(aggregate(votes), votes) == [whole]

@@ -24,6 +24,7 @@ _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "memory_limit": "4GB",  # past this it spills to disk, and leaves room for models
 }
+_NO_PROGRESS_BAR = "SET enable_progress_bar = false"  # in a notebook, it would print to the output
 _FILE_FORMAT = "v1.2.0"  # any DuckDB client from this version on opens the published copy
 
 
@@ -152,6 +153,7 @@ class DuckDatabase(Database):
             with closing(duckdb.connect(":memory:", config=_CONFIG)) as sandbox:
                 path = {"path": str(self._published)}
                 sandbox.execute(rendered("ATTACH :path AS store (READ_ONLY); USE store", path))
+                sandbox.execute(_NO_PROGRESS_BAR)
                 _require_query(sandbox.extract_statements(sql))
                 sandbox.execute(
                     "SET temp_directory = ''; RESET memory_limit; SET python_enable_replacements = "
@@ -167,6 +169,7 @@ class DuckDatabase(Database):
         turn = lingering.turn() if lingering else self.lock("database")
         with _failures(), turn, self._engine.connect() as connection:
             connection.begin()
+            connection.exec_driver_sql(_NO_PROGRESS_BAR)
             yield DuckSession(connection)
 
     def _commit(self, session: Session) -> None:

@@ -65,7 +65,8 @@ def align(
     text_offsets[i] up to text_offsets[i + 1]. The costs are crowd-kit's. Given `letters`, as
     `Tokens.gist` makes them, a word costs less in a slot that holds a similar one.
     `passing` is the cost of skipping a slot that an earlier text skipped too. At 0, a word after
-    such a slot lands in the next one as cheaply as in its own.
+    such a slot lands in the next one as cheaply as in its own. Given `letters`, a skip costs at
+    least the share of earlier texts that filled the slot, or words would slide into alike ones.
     """
     graded = letters is not None
     slot, first, slot_offsets = _align(
@@ -118,8 +119,8 @@ def _align(
             full = n_before if is_early else n_before / 2
             toll[n_slots] = 0
             for at in range(n_slots - 1, -1, -1):
-                is_full = n_filled[order[at]] >= full
-                toll[at] = toll[at + 1] + (1.0 if is_full else passing)
+                share = min(n_filled[order[at]] / full, 1.0)
+                toll[at] = toll[at + 1] + (max(share, passing) if graded or share == 1 else passing)
             path = _cheapest_path(
                 keys, letters, graded, next_variant, is_early, order[:n_slots], toll, start, end
             )

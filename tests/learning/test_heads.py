@@ -30,8 +30,7 @@ def expanded(features):
 
 @pytest.fixture
 def one_penalty(monkeypatch):
-    monkeypatch.setattr(heads, "_PENALTIES", [0.5])
-    monkeypatch.setattr(heads, "_STEPS_PER_PENALTY", 60)
+    monkeypatch.setattr(heads, "_PATH", [(0.5, 60)])
 
 
 def test_soft_targets_reach_the_optimum_that_scikit_learn_finds(one_penalty):

@@ -16,9 +16,9 @@ from labelstore.models.devices import torch_device
 from labelstore.models.training import precision
 from labelstore.records import Floats
 
-_PENALTIES = [3.0**-power for power in range(-1, 8)]  # strongest first
+_PATH = [(3.0 ** (1 - n), 1 + n // 3) for n in range(9)]
+"""Penalties, and the steps taken at each. Under a strong one the loss is nearly a parabola."""
 _PENALTIES_WITHOUT_VAL = 4
-_STEPS_PER_PENALTY = 3
 _REACH = 4  # of a logit in one step
 _CELLS_AT_ONCE = 2**22  # rows x lessons x classes
 _ROWS_AT_ONCE = 4096
@@ -114,7 +114,8 @@ class _Batch:
         """Per lesson: the loss's second derivative along a shift of the logits."""
         moved = probabilities * shift
         mean = moved if self.multilabel else moved.sum(dim=1, keepdim=True)
-        return _dot(self.weight, moved.mul_(shift - mean).sum(dim=1, keepdim=True))
+        squared_mean = mean.square().sum(dim=1, keepdim=True)
+        return _dot(self.weight, moved.mul_(shift).sum(dim=1, keepdim=True) - squared_mean)
 
 
 def _follow_path(train: _Batch, val: _Batch) -> Tensor:
@@ -144,14 +145,14 @@ def _path(train: _Batch) -> Iterator[Tensor]:
     logits = bias.expand_as(train.mass).clone()
     probabilities = _probabilities(logits, train.multilabel)
     spread = (train.weight.to(train.features.dtype) @ train.features.square()) / size
-    for penalty in _PENALTIES:
+    for penalty, n_steps in _PATH:
         decay = torch.full_like(heads[0, 0], penalty)
         decay[-1] = 0
         doubt = probabilities.addcmul(probabilities, probabilities, value=-1) @ train.weight.mT
         hessian = spread * (doubt + 0.5) + penalty
         direction = last_gradient = torch.zeros_like(heads)
         last_size = torch.ones_like(size)
-        for _ in range(_STEPS_PER_PENALTY):
+        for _ in range(n_steps):
             gradient = train.gradient(probabilities) + decay * heads
             scaled = gradient / hessian
             momentum = (_dot(scaled, gradient - last_gradient) / last_size).clamp(min=0)
@@ -161,8 +162,8 @@ def _path(train: _Batch) -> Iterator[Tensor]:
             curvature = train.curvature(probabilities, shift) + _dot(decay * direction, direction)
             step = -_dot(gradient, direction) / (curvature + 1e-20)
             # Newton's step trusts a parabola, which holds only while the logits move little.
-            furthest = shift.abs().amax(dim=1, keepdim=True) * (train.weight > 0)
-            reach = _REACH / (furthest.amax(dim=2, keepdim=True) + 1e-20)
+            furthest = shift.amax(dim=1, keepdim=True).maximum(-shift.amin(dim=1, keepdim=True))
+            reach = _REACH / ((furthest * (train.weight > 0)).amax(dim=2, keepdim=True) + 1e-20)
             step = step.clamp(-reach, reach)
             heads = heads + step * direction
             probabilities = _probabilities(logits.addcmul_(step, shift), train.multilabel)

@@ -57,11 +57,6 @@ def examples(session: Session, task: Task) -> pa.Table:
     )
 
 
-def scheme_id(session: Session, task: Task) -> int:
-    scheme: int = session.one("SELECT scheme_id FROM _tasks WHERE task_id = :task", task=task.id)
-    return scheme
-
-
 def current(session: Session, task: Task) -> Training | None:
     """The training whose predictions the views show."""
     rows = session.dicts(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from labelstore.records import Codes, Floats, Offsets
+from labelstore.records import NONE, Codes, Floats, Offsets
 
 Integers = NDArray[np.integer[Any]]
 
@@ -28,6 +28,13 @@ def totals(codes: Integers, size: int, values: NDArray[Any] | None = None) -> ND
 def distinct(*codes: Integers) -> NDArray[np.intp]:
     """The codes that occur, in order. None is negative. `np.unique` takes 100 times as long."""
     return np.flatnonzero(np.bincount(np.concatenate(codes)))
+
+
+def rows_of(wanted: Integers, codes: Integers) -> NDArray[np.intp]:
+    """Each wanted code's place among the distinct `codes`, or NONE."""
+    places = np.full(max(wanted.max(initial=0), codes.max(initial=0)) + 2, NONE)
+    places[codes] = np.arange(len(codes))
+    return places[wanted]
 
 
 def distinct_pairs(first: Integers, second: Integers, width: int) -> tuple[Codes, Codes, Codes]:

@@ -20,7 +20,16 @@ from labelstore.errors import InputError
 from labelstore.kernels.grouping import distinct
 from labelstore.kernels.hashing import uniform
 from labelstore.records import SPLITS
-from labelstore.steps import content, flag, learning, running, splitting, strategies, train
+from labelstore.steps import (
+    content,
+    flag,
+    learning,
+    model_files,
+    running,
+    splitting,
+    strategies,
+    train,
+)
 from labelstore.steps.crowd import Crowd, method_options
 from labelstore.steps.learning.records import Alternative, CannotTrain, Material, Metric, Split
 from labelstore.steps.material import (
@@ -105,7 +114,7 @@ def run(
         return train.training_settings(task) | flag.STEP.settings(task) | asked
 
     read, compute = partial(_read, tried), partial(_compute, tried, seeds)
-    step = Step("compare", inputs, settings, read, compute, _write, train.remove_checkpoints)
+    step = Step("compare", inputs, settings, read, compute, _write, model_files.remove_checkpoints)
     finished = running.run(workspace, task, step, device=device)
     with workspace.db.read() as session:
         return models.comparison(session, finished.id)
@@ -134,7 +143,10 @@ def _compute(tried: list[Choice], seeds: int, job: Job, read: _ToDeal | None) ->
         )
     try:
         results = learning.for_kind(job.task.kind).try_out(
-            [each for _, each in trials], settings, train.setup_of(job), job.workspace.executor
+            [each for _, each in trials],
+            settings,
+            model_files.setup_of(job),
+            job.workspace.executor,
         )
     except CannotTrain as reason:
         raise InputError(f"Nothing can be compared: {reason}.") from None

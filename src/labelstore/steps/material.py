@@ -63,7 +63,8 @@ def without_assisted_labels(task: Task) -> Task:
 
 
 def material_of(job: Job, crowd: Crowd, stored: Stored) -> Material:
-    items = _by_item_code(stored.curated.items, crowd)
+    items = stored.curated.items
+    _, items = by_item_code(crowd, to_numpy(items["item_id"]), items)
     return Material(
         kind=job.task.kind,
         options=method_options(job.workspace, job.task, job.device),
@@ -92,19 +93,23 @@ def value_ids(session: Session, crowd: Crowd, labels: Coded) -> pa.Array:
     return crowd.label_ids(session, codes, labels.texts)
 
 
+def by_item_code(crowd: Crowd, item_ids: Codes, rows: Any) -> tuple[Codes, Any]:
+    """The codes of the items that the task still has, in order, and their NumPy or Arrow rows."""
+    codes = crowd.item_codes(item_ids)
+    order = np.argsort(codes, kind="stable")[np.count_nonzero(codes == NONE) :]
+    return codes[order], rows[order] if isinstance(rows, np.ndarray) else rows.take(to_arrow(order))
+
+
 def _splits(crowd: Crowd, curated: Curated) -> dict[str, Any]:
     rows = curated.examples
     item, weight = crowd.item_codes(to_numpy(rows["item_id"])), to_numpy(rows["weight"])
     label, split = crowd.label_codes(to_numpy(rows["value_id"])), to_numpy(rows["split"])
     order = np.lexsort((weight, label, item))
     parts = {name: order[split[order] == index] for index, name in enumerate(SPLITS)}
-    of_item = to_numpy(_by_item_code(curated.items.select(["item_id", "split"]), crowd)[1], NONE)
+    ids, dealt = to_numpy(curated.items["item_id"]), to_numpy(curated.items["split"], NONE)
+    _, of_item = by_item_code(crowd, ids, dealt)
     views = {name: Split(item[part], label[part], weight[part]) for name, part in parts.items()}
     return {"split": of_item.astype(np.int8), **views}
-
-
-def _by_item_code(items: pa.Table, crowd: Crowd) -> pa.Table:
-    return items.take(to_arrow(np.argsort(crowd.item_codes(to_numpy(items["item_id"])))))
 
 
 @dataclass(frozen=True)
@@ -123,13 +128,13 @@ class _Content:
         return IMAGE in self.stored.counts
 
     def embeddings(self) -> tuple[Codes, Floats]:
-        return self._coded(*self.stored.embeddings())
+        return by_item_code(self.crowd, *self.stored.embeddings())
 
     def pixels(self, side: int) -> tuple[Codes, NDArray[np.uint8]]:
-        return self._coded(*self.stored.pixels(side))
+        return by_item_code(self.crowd, *self.stored.pixels(side))
 
     def image_bytes(self) -> tuple[Codes, pa.Array]:
-        return self._coded(*self.stored.image_bytes())
+        return by_item_code(self.crowd, *self.stored.image_bytes())
 
     def outside(self) -> dict[str, tuple[Codes, Floats]]:
         labels = self.crowd.votes.labels
@@ -140,11 +145,5 @@ class _Content:
             for name, column in zip(classes, given.T, strict=True):
                 if name in code:
                     probabilities[:, code[name]] = column
-            found[model] = self._coded(ids, probabilities)
+            found[model] = by_item_code(self.crowd, ids, probabilities)
         return found
-
-    def _coded(self, ids: Codes, values: Any) -> tuple[Codes, Any]:
-        codes = self.crowd.item_codes(ids)
-        order = np.argsort(codes)[np.count_nonzero(codes == NONE) :]
-        taken = values[order] if isinstance(values, np.ndarray) else values.take(to_arrow(order))
-        return codes[order], taken

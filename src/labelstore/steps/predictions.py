@@ -10,10 +10,11 @@ from labelstore.arrays import table, to_arrow, to_numpy, whole
 from labelstore.db.models import StoredPredictions
 from labelstore.db.session import Session
 from labelstore.kernels.coding import Coded
+from labelstore.kernels.grouping import rows_of
 from labelstore.records import NONE, Codes, Floats
 from labelstore.steps.crowd import Crowd
 from labelstore.steps.learning.records import Predicted
-from labelstore.steps.material import value_ids
+from labelstore.steps.material import by_item_code, value_ids
 
 MOST_PROBABILITIES = 5_000_000
 """For each model. Past it, only each item's likeliest classes are stored."""
@@ -32,13 +33,11 @@ def probability_rows(crowd: Crowd, predicted: Predicted) -> pa.Table:
     if kept < n_classes:
         parts = np.array_split(probabilities, probabilities.size // MOST_PROBABILITIES + 1)
         label = np.concatenate([np.argpartition(p, -kept)[:, -kept:].copy() for p in parts])
+    stored = np.take_along_axis(probabilities, label, 1).astype(float).round(_DIGITS)
     return table(
         item_id=np.sort(ids).repeat(kept),
         value_id=crowd.value_ids[label].ravel(),
-        probability=np.take_along_axis(probabilities, label, 1)
-        .ravel()
-        .astype(float)
-        .round(_DIGITS),
+        probability=stored.ravel(),
     )
 
 
@@ -58,7 +57,7 @@ def to_rows(
 
 def from_rows(crowd: Crowd, values: pa.Table, stored: StoredPredictions) -> Predicted:
     """`values` is the task's table of value_id and label."""
-    item, rows = _coded(crowd, stored.labels)
+    item, rows = by_item_code(crowd, to_numpy(stored.labels["item_id"]), stored.labels)
     texts = whole(values["label"].cast(pa.large_string()))
     texts = texts.take(to_arrow(np.argsort(to_numpy(values["value_id"]))))
     value = to_numpy(rows["value_id"], NONE)
@@ -66,7 +65,7 @@ def from_rows(crowd: Crowd, values: pa.Table, stored: StoredPredictions) -> Pred
     codes = np.where(value == NONE, NONE, np.searchsorted(used, value))
     details = None
     if len(stored.details):
-        of_detail, details = _coded(crowd, stored.details)
+        of_detail, details = by_item_code(crowd, to_numpy(stored.details[0]), stored.details)
         details = details.set_column(0, "item", to_arrow(of_detail))
     return Predicted(
         item,
@@ -79,19 +78,10 @@ def from_rows(crowd: Crowd, values: pa.Table, stored: StoredPredictions) -> Pred
     )
 
 
-def _coded(crowd: Crowd, rows: pa.Table) -> tuple[Codes, pa.Table]:
-    """The rows of the items that the task still has, in the order of their codes."""
-    codes = crowd.item_codes(to_numpy(rows["item_id"]))
-    order = np.argsort(codes, kind="stable")[np.count_nonzero(codes == NONE) :]
-    return codes[order], rows.take(to_arrow(order))
-
-
 def _probabilities(crowd: Crowd, items: Codes, rows: pa.Table) -> Floats:
     """[row, class]. Classes that have been merged since add up, and those added since have 0."""
     n_classes = crowd.votes.n_classes
-    place = np.full(crowd.votes.n_items + 1, NONE)
-    place[items] = np.arange(len(items))
-    row = place[crowd.item_codes(to_numpy(rows["item_id"]))]
+    row = rows_of(crowd.item_codes(to_numpy(rows["item_id"])), items)
     label = crowd.label_codes(to_numpy(rows["value_id"]))
     kept = (row != NONE) & (label != NONE) & (label < n_classes)
     cell = row[kept] * n_classes + label[kept]

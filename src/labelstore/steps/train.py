@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
-import shutil
-from collections.abc import Container
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from labelstore.arrays import table, to_ids, to_strings
 from labelstore.db import content as stored_content
-from labelstore.db import models, runs
+from labelstore.db import models, runs, splits
 from labelstore.db.models import StoredPredictions, Training
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
-from labelstore.models.base import Setup
 from labelstore.records import NONE, Codes
 from labelstore.settings.models import TrainSettings
-from labelstore.steps import aggregate, content, learning, predictions, promotion
+from labelstore.steps import aggregate, content, learning, model_files, predictions, promotion
 from labelstore.steps.crowd import Crowd
 from labelstore.steps.learning.records import CannotTrain, Trained
 from labelstore.steps.material import Stored, material_of
@@ -54,32 +48,6 @@ def training_settings(task: Task) -> Facts:
     return task.settings.model_dump(include=names)
 
 
-def setup_of(job: Job) -> Setup:
-    """With a folder for checkpoints that only a run of the same inputs and settings finds again."""
-    recipe = json.dumps([job.run.inputs, job.run.settings], sort_keys=True)
-    name = hashlib.sha256(recipe.encode()).hexdigest()[:16]
-    _remove_all_but(_checkpoints(job), {name})
-    return Setup(job.device, job.task.settings.model_seed, checkpoints=_checkpoints(job) / name)
-
-
-def remove_checkpoints(job: Job) -> None:
-    _remove_all_but(_checkpoints(job), ())
-
-
-def _checkpoints(job: Job) -> Path:
-    return job.workspace.hidden / "checkpoints" / f"{job.run.step}-{job.task.id}"
-
-
-def _weights(job: Job) -> Path:
-    return job.workspace.hidden / "models" / str(job.task.id)
-
-
-def _remove_all_but(parent: Path, kept: Container[str]) -> None:
-    for folder in parent.glob("*"):
-        if folder.name not in kept:
-            shutil.rmtree(folder, ignore_errors=True)
-
-
 def _inputs(session: Session, task: Task) -> Facts:
     attached = content.fingerprint(session, task)
     slots = stored_content.counts(session, task)
@@ -99,7 +67,9 @@ def _read(session: Session, job: Job) -> _Read | None:
     if current := models.current(session, job.task):
         labels = models.predictions(session, current, current.main, with_probabilities=False)
         incumbent = current, labels
-    return _Read(Stored.read(session, job.task), models.scheme_id(session, job.task), incumbent)
+    scheme = splits.current(session, job.task)
+    assert scheme is not None  # aggregation has run
+    return _Read(Stored.read(session, job.task), scheme.id, incumbent)
 
 
 def _compute(job: Job, read: _Read | None) -> _Computed | CannotTrain | None:
@@ -108,8 +78,9 @@ def _compute(job: Job, read: _Read | None) -> _Computed | CannotTrain | None:
     task, stored = job.task, read.stored
     crowd = Crowd.of(task, stored.votes, stored.curated.value_ids())
     material, shape = material_of(job, crowd, stored), learning.for_kind(task.kind)
+    setup = model_files.setup_of(job)
     try:
-        trained = shape.train(material, task.settings, setup_of(job), job.workspace.executor)
+        trained = shape.train(material, task.settings, setup, job.workspace.executor)
     except CannotTrain as reason:
         return reason
 
@@ -123,24 +94,13 @@ def _compute(job: Job, read: _Read | None) -> _Computed | CannotTrain | None:
     training = Training(
         job.run.id, read.scheme_id, task.settings.model, trained.main, promoted, verdict
     )
-    _save_weights(job, crowd, trained)
+    classes = crowd.votes.labels.texts[: crowd.votes.n_classes].to_pylist()
+    model_files.save_weights(job, trained.weights, classes)
     probabilities = {
         name: predictions.probability_rows(crowd, predicted) if promoted else table()
         for name, predicted in trained.models.items()
     }
     return _Computed(crowd, trained, training, probabilities)
-
-
-def _save_weights(job: Job, crowd: Crowd, trained: Trained) -> None:
-    from labelstore.models import tensor_files
-
-    folder = _weights(job) / str(job.run.id)
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, weights in trained.weights.items():
-        if weights:
-            tensor_files.save(folder / f"{name}.safetensors", weights)
-    classes = crowd.votes.labels.texts[: crowd.votes.n_classes].to_pylist()
-    (folder / "classes.json").write_text(json.dumps(classes))
 
 
 def _write(session: Session, job: Job, result: _Computed | CannotTrain | None) -> Facts:
@@ -163,14 +123,6 @@ def _write(session: Session, job: Job, result: _Computed | CannotTrain | None) -
     models.replace_duplicates(session, task, twins)
     models.prune(session, task, task.settings.keep_models)
     return _summary(trained, training, len(twins))
-
-
-def _tidy(job: Job) -> None:
-    """Remove the weights of pruned trainings, and of those that never committed."""
-    with job.workspace.db.read() as session:
-        kept = {str(version) for version in models.unpruned(session, job.task)}
-    _remove_all_but(_weights(job), kept)
-    remove_checkpoints(job)
 
 
 def _metric_rows(crowd: Crowd, trained: Trained) -> pa.Table:
@@ -213,4 +165,4 @@ def _summary(trained: Trained, training: Training, n_duplicates: int) -> Facts:
     }
 
 
-STEP = Step("train", _inputs, _settings, _read, _compute, _write, _tidy)
+STEP = Step("train", _inputs, _settings, _read, _compute, _write, model_files.remove_unused)

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from labelstore.errors import InputError
-from labelstore.kernels.grouping import ranges
+from labelstore.kernels.grouping import ranges, rows_of
 from labelstore.models.answers import as_questions, chance_of
 from labelstore.records import NONE, Codes, Floats, Mask
-from labelstore.steps.learning.classes.learner import rows_of
 from labelstore.steps.learning.classes.questions import Questions
 from labelstore.steps.learning.records import Predicted
 

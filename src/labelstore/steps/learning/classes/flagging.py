@@ -9,12 +9,11 @@ import numpy as np
 
 from labelstore.arrays import to_strings
 from labelstore.kernels.coding import Coded
-from labelstore.kernels.grouping import distinct
+from labelstore.kernels.grouping import distinct, rows_of
 from labelstore.kernels.tally import TIE
 from labelstore.models import assisted
 from labelstore.models.answers import as_questions, worth_of_a_vote
 from labelstore.records import NONE, SPLITS, Codes, Floats, Mask
-from labelstore.steps.learning.classes.learner import rows_of
 from labelstore.steps.learning.classes.questions import Questions, Voters
 from labelstore.steps.learning.classes.training import aligned
 from labelstore.steps.learning.records import ENSEMBLE, Assessed, Material, Predicted, judges

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelstore.errors import InputError
-from labelstore.kernels.grouping import Integers, distinct, totals
+from labelstore.kernels.grouping import distinct, rows_of, totals
 from labelstore.kernels.hashing import uniform
 from labelstore.models.base import Examples, Model, Rows, Weights
 from labelstore.models.basis import Expanded, KernelBasis
@@ -83,13 +83,6 @@ def _model(settings: TaskSettings, content: Content) -> tuple[Model[Floats], int
     plugged = plugins.load(settings.model, settings.epochs)
     on_pixels = content.form == "images" and isinstance(plugged, network.Network)
     return plugged, PLUG_IN_SIDE if on_pixels else None
-
-
-def rows_of(wanted: Integers, items: Codes) -> Rows:
-    """Each wanted item's place among `items`, or NONE."""
-    places = np.full(max(wanted.max(initial=0), items.max(initial=0)) + 1, NONE)
-    places[items] = np.arange(len(items))
-    return places[wanted]
 
 
 def examples_of(split: Split, items: Codes, questions: Questions) -> Examples[Floats]:

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from labelstore.kernels.grouping import distinct
+from labelstore.kernels.grouping import distinct, rows_of
 from labelstore.models import scores
 from labelstore.models.answers import as_questions
 from labelstore.models.base import Rows
 from labelstore.records import NONE, SPLITS, Codes, Floats
-from labelstore.steps.learning.classes.learner import rows_of
 from labelstore.steps.learning.classes.questions import Questions
 from labelstore.steps.learning.records import Metric, Predicted
 

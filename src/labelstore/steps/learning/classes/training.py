@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from labelstore.errors import InputError
 from labelstore.kernels.coding import Coded
-from labelstore.kernels.grouping import distinct
+from labelstore.kernels.grouping import distinct, rows_of
 from labelstore.kernels.hashing import uniform
 from labelstore.models import duplicates
 from labelstore.models.answers import as_questions, entropy
@@ -20,7 +20,7 @@ from labelstore.models.crossfit import Folds, fit_all
 from labelstore.models.executor import Executor
 from labelstore.records import NONE, Codes, Floats, Mask
 from labelstore.steps.learning.classes import metrics
-from labelstore.steps.learning.classes.learner import Learner, examples_of, rows_of, sampled
+from labelstore.steps.learning.classes.learner import Learner, examples_of, sampled
 from labelstore.steps.learning.classes.questions import Questions, Voters
 from labelstore.steps.learning.records import (
     ENSEMBLE,

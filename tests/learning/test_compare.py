@@ -8,6 +8,7 @@ from labelstore import InputError
 from labelstore.cli import commands
 from labelstore.steps import splitting
 from tests.support.learning import filled
+from tests.support.postgres import one_back_end
 from tests.support.stores import rows, view, votes
 
 
@@ -18,6 +19,7 @@ def invoke(store, *arguments):
     return result.stdout
 
 
+@one_back_end
 def test_each_threshold_is_set_beside_a_random_subset_and_nothing_else_changes(store):
     filled(store, 200)
     store.run("aggregate")
@@ -44,28 +46,25 @@ def test_each_threshold_is_set_beside_a_random_subset_and_nothing_else_changes(s
 
 
 def test_other_splits_are_dealt_outside_any_transaction_and_each_keeps_its_own(
-    duck_store, monkeypatch
+    trained, monkeypatch
 ):
     def assign(*given):
-        decision = ThreadPoolExecutor().submit(duck_store.decide, "i00000000", accept=True)
+        decision = ThreadPoolExecutor().submit(trained.decide, "i00000000", accept=True)
         decision.result(timeout=30)  # it would wait for a transaction of the comparison
         return deal(*given)
 
-    filled(duck_store, 150)
-    duck_store.run("aggregate")
     deal = splitting.assign
     with monkeypatch.context() as patch:
         patch.setattr(splitting, "assign", assign)
-        found = duck_store.compare(splits=["hash-seed1", "hash", "hash-seed2"], seeds=1)
+        found = trained.compare(splits=["hash-seed1", "hash", "hash-seed2"], seeds=1)
     for seed, n_train in zip([1, 0, 2], found.groupby("position").n_train.first(), strict=True):
-        duck_store.configure(split_seed=seed)
-        duck_store.run("aggregate")
-        assert rows(duck_store, "SELECT count(*) FROM train") == [(n_train,)]
+        trained.configure(split_seed=seed)
+        trained.run("aggregate")
+        assert rows(trained, "SELECT count(*) FROM train") == [(n_train,)]
 
 
-def test_the_command_tabulates_the_usual_label_choices(duck_store):
-    filled(duck_store, 150)
-    lines = invoke(duck_store, "compare").splitlines()
+def test_the_command_tabulates_the_usual_label_choices(trained):
+    lines = invoke(trained, "compare").splitlines()
     assert "test accuracy" in lines[0]
     assert [line.split()[1] for line in lines[2:]] == ["consensus", "nda", "votes", "assisted"]
     assert all("±" in line for line in lines[2:])
@@ -77,20 +76,17 @@ def test_a_threshold_that_leaves_nothing_keeps_its_row(duck_store):
     assert lines[3].split() == ["agreement", "0.5", "0"]
 
 
-@pytest.mark.parametrize(
-    ("arguments", "cause"),
-    [
-        (["--labels", "rover"], "Choose one of"),
-        (["--min-agreement", "high"], "numbers from 0 to 1"),
-        (["--min-agreement", "80"], "numbers from 0 to 1"),
-        (["--split", "agreement"], "Choose one of"),
-        (["--labels", "nda"], "Nothing can be compared"),
-    ],
-)
-def test_what_cannot_be_compared_is_refused_with_its_cause(duck_store, arguments, cause):
+def test_what_cannot_be_compared_is_refused_with_its_cause(duck_store):
     duck_store.import_(votes("a=xy b=xx"))
-    with pytest.raises(InputError, match=cause):
-        invoke(duck_store, "compare", *arguments)
+    for arguments, cause in [
+        ("--labels rover", "Choose one of"),
+        ("--min-agreement high", "numbers from 0 to 1"),
+        ("--min-agreement 80", "numbers from 0 to 1"),
+        ("--split agreement", "Choose one of"),
+        ("--labels nda", "Nothing can be compared"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            invoke(duck_store, "compare", *arguments.split())
 
 
 def test_the_demo_shows_its_gains_and_can_be_run_again(duck_store):

@@ -9,8 +9,9 @@ from pandas.testing import assert_frame_equal
 from sklearn.metrics import average_precision_score
 
 from tests.support.features import feature_frame
-from tests.support.learning import crowd, features_of, filled, indexed, summaries
-from tests.support.stores import open_new, rows, simulated, view, votes
+from tests.support.learning import crowd, features_of, indexed, summaries
+from tests.support.postgres import one_back_end
+from tests.support.stores import rows, simulated, view, votes
 
 QUALITY = "SELECT * FROM item_quality"
 
@@ -96,6 +97,7 @@ def test_flagging_from_votes_loads_no_model_library(duck_store):
     subprocess.run([sys.executable, "-c", script, duck_store.folder], check=True)
 
 
+@one_back_end
 def test_a_flag_keeps_its_identity_through_clearing_deciding_and_dispute(store):
     def run():
         summary = summaries(store, "flag", method="majority")["flag"]
@@ -145,27 +147,25 @@ def test_later_votes_open_a_flag_on_a_decision_that_never_had_one(store):
     assert flags(store) == {"a": ("disputed", "decided")}
 
 
-def test_an_unchanged_store_gives_an_unchanged_queue(duck_store):
-    filled(duck_store, 150)
-    duck_store.run()
-    before = [view(duck_store, name) for name in ("flags", "flag_history")]
-    duck_store.run(force=True)
+def test_an_unchanged_store_gives_an_unchanged_queue(trained):
+    before = [view(trained, name) for name in ("flags", "flag_history")]
+    trained.run(force=True)
     assert len(before[0])
-    assert_frame_equal(view(duck_store, "flags"), before[0])
-    assert_frame_equal(view(duck_store, "flag_history"), before[1])
+    assert_frame_equal(view(trained, "flags"), before[0])
+    assert_frame_equal(view(trained, "flag_history"), before[1])
 
 
-def test_outside_columns_are_matched_by_name_and_a_missing_class_goes_unchecked(tmp_path):
+def test_outside_columns_are_matched_by_name_and_a_missing_class_goes_unchecked(duck_store):
     crowd_votes, truth = crowd(200)
+    duck_store.import_(crowd_votes)
+    duck_store.configure(promote="always")
     given = probabilities(truth)
     lacking = probabilities(truth.replace("c0002", "c0000"))
     found = []
-    for number, frame in enumerate([given, given[given.columns[::-1]], lacking]):
-        store = open_new(tmp_path / str(number))
-        store.import_(crowd_votes)
-        store.attach(frame, predictions="mine", out_of_sample=True)
-        store.run()
-        found.append(indexed(store, QUALITY))
+    for frame in (given, given[given.columns[::-1]], lacking):
+        duck_store.attach(frame, predictions="mine", out_of_sample=True)
+        duck_store.run()
+        found.append(indexed(duck_store, QUALITY))
     assert_frame_equal(found[0], found[1])
     assert (found[0].assisted_label == truth).mean() > 0.95
     assert (found[2].unchecked_reason.notna() == (found[2].label == "c0002")).all()
@@ -195,43 +195,38 @@ def test_a_class_with_one_item_or_none_could_not_be_checked_which_is_not_clean(d
     assert truth.index[1] not in flags(duck_store)
 
 
-def test_flags_follow_a_class_merge_before_the_model_is_retrained(duck_store):
-    truth = filled(duck_store, 200)
-    duck_store.run()
-    duck_store.merge_classes("c0002", into="c0001")
-    duck_store.run("flag")
-    assisted = indexed(duck_store, QUALITY).assisted_label
+def test_flags_follow_a_class_merge_before_the_model_is_retrained(trained, truth):
+    trained.merge_classes("c0002", into="c0001")
+    trained.run("flag")
+    assisted = indexed(trained, QUALITY).assisted_label
     assert (assisted == truth.replace("c0002", "c0001")).mean() > 0.95
 
 
-def test_a_class_that_came_after_the_model_goes_unchecked_and_unflagged(duck_store):
-    truth = filled(duck_store, 200)
-    duck_store.run("train")
+def test_a_class_that_came_after_the_model_goes_unchecked_and_unflagged(trained, truth):
     renamed = truth.index[:20]
-    again = duck_store.sql("SELECT item, annotator FROM votes").query("item in @renamed")
-    duck_store.import_(again.assign(label="new"))
-    duck_store.run("flag")
-    found = indexed(duck_store, QUALITY).loc[renamed]
+    again = trained.sql("SELECT item, annotator FROM votes").query("item in @renamed")
+    trained.import_(again.assign(label="new"))
+    trained.run("flag")
+    found = indexed(trained, QUALITY).loc[renamed]
     assert (found.unchecked_reason == "its class is too rare").all()
     assert (found.assisted_label == "new").all()
 
 
-def test_cleanlabs_methods_stay_selectable(duck_store):
+def test_cleanlabs_methods_stay_selectable(trained, truth):
     from cleanlab.filter import find_label_issues
 
-    truth = filled(duck_store, 200)
-    duck_store.configure(flag_method="confident-learning")
-    duck_store.run()
-    whole = duck_store.sql("SELECT * FROM prediction_probabilities WHERE model = 'ensemble'")
+    trained.configure(flag_method="confident-learning")
+    trained.run()
+    whole = trained.sql("SELECT * FROM prediction_probabilities WHERE model = 'ensemble'")
     whole = whole.pivot(index="item", columns="label", values="probability")
-    labels = whole.columns.get_indexer(indexed(duck_store, QUALITY).label)
+    labels = whole.columns.get_indexer(indexed(trained, QUALITY).label)
     expected = whole.index[find_label_issues(labels, whole.to_numpy(), n_jobs=1)]
-    suspects = [item for item, flag in flags(duck_store).items() if flag == ("suspect", "open")]
+    suspects = [item for item, flag in flags(trained).items() if flag == ("suspect", "open")]
     assert sorted(suspects) == list(expected)
 
-    duck_store.configure(flag_method="crowdlab")
-    duck_store.run()
-    found = indexed(duck_store, QUALITY)
+    trained.configure(flag_method="crowdlab")
+    trained.run()
+    found = indexed(trained, QUALITY)
     assert (found.assisted_label == truth).mean() > (found.label == truth).mean()
 
 

@@ -10,6 +10,7 @@ from labelstore.steps import predictions
 from tests.support.features import feature_frame
 from tests.support.learning import crowd, features_of, filled, indexed, summaries
 from tests.support.pictures import noise
+from tests.support.postgres import one_back_end
 from tests.support.stores import open_new, rows, view
 
 ENSEMBLE = "SELECT * FROM predictions WHERE model = 'ensemble'"
@@ -73,7 +74,8 @@ def test_random_labels_give_chance_accuracy_though_groups_share_label_and_conten
     duck_store.attach(feature_frame(items, features).assign(group=group.astype(str)))
     duck_store.configure(split_ratios=(90, 0, 10), **settings)  # with no val, heads memorise
     duck_store.run()
-    duck_store.run("train", force=True)  # now that assisted labels exist
+    if "labels" in settings:
+        duck_store.run("train", force=True)  # now that assisted labels exist
     accuracy = duck_store.sql(
         """SELECT model, avg(CAST(p.label = q.label AS integer)) AS accuracy
         FROM predictions p JOIN item_quality q USING (item) GROUP BY model"""
@@ -101,6 +103,7 @@ def test_no_model_that_scores_an_item_is_moved_by_its_label(tmp_path):
     assert moved[own & assisted].max() < moved[assisted].max() / 5
 
 
+@one_back_end
 def test_results_ignore_the_order_of_votes_and_content_and_the_back_end(store, tmp_path):
     votes, truth = crowd(100)
     other = open_new(tmp_path / "other")
@@ -141,10 +144,8 @@ def test_resnet_trains_on_attached_images_with_both_losses(duck_store):
     assert counts == [("cxe", 40), ("ensemble", 40), ("kld", 40)]
 
 
-def test_a_failed_training_says_why_and_leaves_the_last_model(duck_store):
-    filled(duck_store, 60)
-    duck_store.run("train")
-    before = view(duck_store, "predictions")
+def test_a_failed_training_says_why_and_leaves_the_last_model(trained):
+    before = view(trained, "predictions")
     for model, cause in [
         ("nowhere:model", "cannot be imported"),
         ("sklearn.svm:LinearSVC", "no predict_proba"),
@@ -154,12 +155,13 @@ def test_a_failed_training_says_why_and_leaves_the_last_model(duck_store):
         ("forest", "not a model"),
     ]:
         with pytest.raises(InputError, match=cause):
-            duck_store.run(model=model)
+            trained.run(model=model)
     with pytest.raises(InputError, match="device"):
-        duck_store.run(model="auto", device="abacus", force=True)
-    assert_frame_equal(view(duck_store, "predictions"), before)
+        trained.run(model="auto", device="abacus", force=True)
+    assert_frame_equal(view(trained, "predictions"), before)
 
 
+@one_back_end
 def test_a_clearly_worse_model_is_kept_but_not_promoted_and_old_ones_are_pruned(store):
     truth = filled(store, 200)
     store.configure(keep_models=1, split_ratios=(60, 30, 10))
@@ -180,31 +182,29 @@ def test_a_clearly_worse_model_is_kept_but_not_promoted_and_old_ones_are_pruned(
     assert len(safetensors.numpy.load_file(weights[0])["bias"]) == 3
 
 
-def test_only_stale_steps_run(duck_store):
-    filled(duck_store, 60)
-
+def test_only_stale_steps_run(trained):
     def ran():
-        return [run.step for run in duck_store.run() if not run.reused]
+        return [run.step for run in trained.run() if not run.reused]
 
-    assert ran() == ["aggregate", "train", "flag"]
     assert ran() == []
-    duck_store.configure(min_suspicion=0.9)
+    trained.configure(min_suspicion=0.9)
     assert ran() == ["flag"]
-    duck_store.detach("features")
+    trained.detach("features")
     assert ran() == ["train", "flag"]
-    assert not rows(duck_store, "SELECT * FROM predictions")
+    assert not rows(trained, "SELECT * FROM predictions")
+    trained.import_(pd.DataFrame({"item": ["new"], "annotator": "new", "label": "c0000"}))
+    assert ran() == ["aggregate", "flag"]
 
 
-def test_with_one_fold_predictions_on_train_are_marked_and_never_scored(duck_store):
-    filled(duck_store, 100)
-    duck_store.configure(folds=1)
-    duck_store.run()
-    found = duck_store.sql(
+def test_with_one_fold_predictions_on_train_are_marked_and_never_scored(trained):
+    trained.configure(folds=1, promote="always")
+    trained.run()
+    found = trained.sql(
         "SELECT * FROM predictions JOIN item_quality USING (item) WHERE model = 'ensemble'"
     )
     assert (found.out_of_fold == (found.split != "train")).all()
     assert (found.unchecked_reason.isna() == found.out_of_fold).all()
-    assert not rows(duck_store, "SELECT * FROM model_metrics WHERE split = 'train'")
+    assert not rows(trained, "SELECT * FROM model_metrics WHERE split = 'train'")
 
 
 def test_a_large_task_stores_only_the_likeliest_classes_and_rules_out_no_other(

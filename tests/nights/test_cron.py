@@ -10,8 +10,9 @@ from labelstore.settings import cron, file
 def times(line, start, n, zone="UTC"):
     zone = ZoneInfo(zone)
     found = [datetime.fromisoformat(start).replace(tzinfo=zone).astimezone(UTC)]
+    schedule = cron.parse(line)
     for _ in range(n):
-        found.append(cron.parse(line).after(found[-1], zone))
+        found.append(schedule.after(found[-1], zone))
     return [time.astimezone(zone) for time in found[1:]]
 
 

@@ -19,6 +19,7 @@ from tests.support.nights import (
     stopped,
     until,
 )
+from tests.support.postgres import one_back_end
 from tests.support.stores import command, labels, rows, votes
 
 
@@ -75,6 +76,7 @@ def test_a_scheduler_picks_up_a_dropped_file_and_labels_predictions_and_an_expor
     assert not store.status()["scheduler_running"]
 
 
+@one_back_end
 def test_two_schedulers_make_up_a_missed_week_with_one_run(store, monkeypatch):
     store.import_(votes("a=xx"))
     add_settings(store, bottom=f'[jobs.daily]\n{far_from_now()}\nsteps = ["aggregate"]')
@@ -96,6 +98,7 @@ def test_two_schedulers_make_up_a_missed_week_with_one_run(store, monkeypatch):
 def test_a_job_ends_with_its_scheduler_and_stays_owed(duck_store, monkeypatch, torch_that, ending):
     store, note = duck_store, torch_that("hangs")
     learnable(store)
+    store.run("aggregate")
     add_settings(store, bottom=f"[jobs.daily]\n{far_from_now()}")
     miss_days(store, 1, monkeypatch)
 
@@ -116,6 +119,7 @@ def test_a_crash_is_retried_stops_no_other_task_and_raises_the_alert(duck_store,
     store = duck_store
     torch_that("crashes")
     learnable(store, "frail")
+    store.run("aggregate")
     store.import_(votes("a=xx"), task="sound")
     add_settings(
         store,
@@ -140,6 +144,7 @@ def test_a_part_is_stopped_at_the_time_limit(duck_store, torch_that):
     assert "running" not in [run["outcome"] for run in duck_store.runs()]
 
 
+@one_back_end
 def test_an_inbox_gives_each_complete_file_once_and_a_bad_one_stops_no_other(store):
     add_settings(store, bottom='[jobs.in]\nsteps = ["import"]\nsettle = "1s"')
     drop(store, "z-first.csv", "a=x", age=90)

@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 
 import psycopg
+import pytest
 
 
 def programs():
@@ -55,3 +56,9 @@ class Server:
     def _run(self, program, *arguments):
         command = [programs() / program, "-D", self.folder / "data", *arguments]
         subprocess.run(command, check=True, user=self._user, cwd=self.folder, capture_output=True)
+
+
+one_back_end = pytest.mark.parametrize(
+    "new_store", ["postgresql" if programs() else "duckdb"], indirect=True
+)
+"""For a test whose statements others run on DuckDB."""

@@ -16,7 +16,7 @@ from labelstore.models.devices import torch_device
 from labelstore.models.training import precision
 from labelstore.records import Floats
 
-_PATH = [(3.0 ** (1 - n), 1 + n // 3) for n in range(9)]
+_PATH = [(3.0**-power, steps) for power, steps in enumerate([1, 1, 2, 3, 3, 3, 3, 3, 3], -1)]
 """Penalties, and the steps taken at each. Under a strong one the loss is nearly a parabola."""
 _PENALTIES_WITHOUT_VAL = 4
 _REACH = 4  # of a logit in one step

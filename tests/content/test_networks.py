@@ -87,7 +87,7 @@ def test_an_interrupted_training_resumes_to_the_same_result(tmp_path, monkeypatc
     with pytest.raises(KeyboardInterrupt):
         model.fit(features, lessons, setup)
     [resumed] = model.fit(features, lessons, setup)
-    assert steps == [*range(14), *range(12, 24)]
+    assert steps == [*range(14), *range(12, 36)]
     assert_array_equal(resumed.predicted, whole.predicted)
 
 

@@ -47,6 +47,8 @@ def main() -> None:
     atexit.register(gc.freeze)
     # Arrow's own allocator clears whole huge pages for buffers that a command uses only once.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # torch's threads would spin while they wait, which on a busy machine made training 7x slower.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
         commands()(prog_name="labelstore")
     except Exception as error:

@@ -86,7 +86,8 @@ class Network:
         def error(candidate: nn.Module) -> float:
             return loss(self._logits(candidate, feed, val.rows), val, slice(None)).item()
 
-        steps = math.ceil(len(train) / self.batch_size)
+        # A tiny task gets smaller batches, or its epochs would be too few steps to learn from.
+        steps = max(math.ceil(len(train) / self.batch_size), min(len(train) // 16, 8))
         size = math.ceil(len(train) / steps)
         forward: nn.Module = network
         if self.replayable and device.type == "cuda":

@@ -131,10 +131,11 @@ class Calibration:
         """
         sample = slice(None, None, -(-beliefs.size // _CALIBRATION_CELLS))
         stacked, wanted = np.stack([each[sample] for each in scores]), beliefs[sample]
-        weight, bias = np.full(len(scores), start / len(scores), np.float32), np.log(_share(wanted))
+        share = _share(wanted)
+        weight, bias = np.full(len(scores), start / len(scores), np.float32), np.log(share)
         for _ in range(_CALIBRATION_STEPS):
             pooled = np.tensordot(weight, stacked, 1)
-            bias += np.log(_share(wanted) / _share(softmax(pooled + bias)))
+            bias += np.log(share / _share(softmax(pooled + bias)))
             predicted = softmax(pooled + bias)
             centred = stacked - np.einsum("mrqa,rqa->mrq", stacked, predicted)[..., None]
             flat = centred.reshape(len(scores), -1)
@@ -144,7 +145,7 @@ class Calibration:
             weight = np.maximum(weight + step.clip(-start, start), 0)
             weight *= most / max(weight.sum(), most)
         if len(wanted) >= min(len(beliefs), _ROWS_PER_SHIFT * bias.size):
-            return cls(weight, bias - np.log(_share(wanted)))
+            return cls(weight, bias - np.log(share))
 
         # The sample holds too few rows of each class to say how it is shifted.
         share = _share(beliefs)

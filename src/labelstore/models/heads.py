@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -39,10 +38,9 @@ class Heads:
     ) -> list[Fitted[Floats]]:
         device = torch_device(setup.device)
         cells = max(lesson.train.targets.size for lesson in lessons)
-        bounds = [*range(0, len(lessons), max(_CELLS_AT_ONCE // cells, 1)), len(lessons)]
         heads = []
-        for start, stop in pairwise(bounds):
-            together = lessons[start:stop]
+        for some in slices(len(lessons), max(_CELLS_AT_ONCE // cells, 1)):
+            together = lessons[some]
             train = _Batch.of(inputs, [each.train for each in together], setup.multilabel, device)
             val = _Batch.of(inputs, [each.val for each in together], setup.multilabel, device)
             heads += list(_follow_path(train, val))

@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from labelstore.aggregators import classes
 from labelstore.aggregators.beliefs import NEGLIGIBLE, cells_of, relative_weight
 from labelstore.arrays import to_strings
-from labelstore.kernels.grouping import Integers, offsets_of, totals
+from labelstore.kernels.coding import Coded
+from labelstore.kernels.grouping import Integers, totals
 from labelstore.kernels.hashing import mix, pair_keys, text_keys
 from labelstore.kernels.sets import Members, Ticks
 from labelstore.kernels.tally import TIE, leaders
-from labelstore.kinds.sets import set_text
+from labelstore.kinds.sets import set_texts
 from labelstore.records import (
     NONE,
     Codes,
@@ -157,6 +158,6 @@ def _coded(votes: Votes, members: Members, item: Codes, label: Codes) -> tuple[C
         distinct[n_sets:]
     ]
 
-    name, offsets = labels.texts[:n_classes].to_pylist(), offsets_of(item, votes.n_items)
-    new_sets = (label[offsets[i] : offsets[i + 1]] for i in voted[first[is_new] - n_sets])
-    return code, to_strings([set_text(name[k] for k in new) for new in new_sets])
+    examples = voted[first[is_new] - n_sets]
+    row, tick = cells_of(examples, item)
+    return code, set_texts(row, Coded(label[tick], labels.texts[:n_classes]), len(examples))

@@ -9,7 +9,7 @@ from labelstore.errors import StoreError
 if TYPE_CHECKING:
     from alembic.config import Config
 
-HEAD = "0001"
+HEAD = "0002"
 
 
 def revision(session: Session) -> str:

@@ -7,21 +7,22 @@ import numpy as np
 import pyarrow as pa
 
 from labelstore.arrays import table
-from labelstore.kernels.grouping import ratio, totals
+from labelstore.kernels.grouping import distinct_pairs, ratio, totals
 from labelstore.kernels.tally import Tally, tally
 from labelstore.kinds.measures.alpha import Disagreement
 from labelstore.kinds.measures.annotators import annotator_columns
 from labelstore.kinds.measures.confusion import confusion
 from labelstore.kinds.measures.pairs import pair_stats
+from labelstore.kinds.measures.scored import Scored, Scores, groups_of
 from labelstore.kinds.measures.summary import task_stats
-from labelstore.records import NONE, Codes, Floats, Labels, Measures, MethodOptions, Votes
+from labelstore.records import Codes, Floats, Labels, Measures, MethodOptions, Votes
 
 
 def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) -> Measures:
     """Statistics of people's `votes`; `everyone` adds the machines'."""
-    cells = tally(votes)
+    cells, groups = tally(votes), groups_of(votes, everyone)
     beside = ThreadPoolExecutor(1)  # the confusions take as long as all the rest
-    confused = beside.submit(confusion, votes, cells)
+    confused = beside.submit(confusion, groups, cells)
     beside.shutdown(wait=False)
 
     size = np.diff(votes.offsets)
@@ -32,14 +33,17 @@ def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) 
 
     support = (cells.count - 1) / np.maximum(n_others, 1)  # among the item's other votes
     pooled = totals(cells.label, votes.n_classes, cells.count * (n_others > 0))
-    annotators = annotator_columns(
-        votes,
-        agreement=support.astype(np.float32)[cells.cell],
-        chance=(pooled / max(pooled.sum(), 1)).astype(np.float32)[votes.label],
-        gold=gold[votes.item] == votes.label,
-        has_gold=(gold != NONE)[votes.item],
-    )
-    pairs, summary = pair_stats(votes), _coefficients(votes, cells, share, pooled)
+    chance = (pooled / max(pooled.sum(), 1)).astype(np.float32)
+
+    def scores(scored: Scored) -> Scores:
+        given = scored.votes
+        seconded = (
+            support.astype(np.float32)[cells.cell] if scored.own else _shares(given, cells, share)
+        )
+        return Scores(scored, seconded, chance[given.label], gold[given.item] == given.label)
+
+    annotators = annotator_columns(gold, *map(scores, groups))
+    pairs, summary = pair_stats(groups), _coefficients(votes, cells, share, pooled)
     confusion_counts, favourites = confused.result()
     return Measures(
         agreement=agreement,
@@ -62,6 +66,17 @@ def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) 
             "task_stats": summary,
         },
     )
+
+
+def _shares(machines: Votes, cells: Tally, share: Floats) -> Floats:
+    """Per machine vote: the share of the people on its item who gave the same class."""
+    _, _, cell = distinct_pairs(
+        np.concatenate([machines.item, cells.item]),
+        np.concatenate([machines.label, cells.label]),
+        machines.n_classes,
+    )
+    given, by_people = np.split(cell, [len(machines)])
+    return totals(by_people, len(cell), share).astype(np.float32)[given]
 
 
 def _largest_share(votes: Votes, cells: Tally) -> Floats:

@@ -6,12 +6,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelstore.arrays import table
-from labelstore.kernels.grouping import distinct_pairs, offsets_of, ratio, totals
+from labelstore.kernels.grouping import (
+    Integers,
+    distinct,
+    distinct_pairs,
+    offsets_of,
+    ranges,
+    ratio,
+    totals,
+)
 from labelstore.kernels.sets import Members, Ticks
 from labelstore.kernels.tally import Tally, tally
 from labelstore.kinds.measures.alpha import Disagreement
 from labelstore.kinds.measures.annotators import annotator_columns, favoured
 from labelstore.kinds.measures.pairs import pair_stats
+from labelstore.kinds.measures.scored import Scored, Scores, groups_of
 from labelstore.kinds.measures.summary import task_stats
 from labelstore.records import NONE, Codes, Floats, Measures, MethodOptions, Votes
 
@@ -21,24 +30,31 @@ _PARTS = 20
 
 def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) -> Measures:
     """Statistics of people's `votes`; `everyone` adds the machines'."""
-    members, cells = Members.of(votes.labels), tally(votes)
+    members, cells, groups = Members.of(votes.labels), tally(votes), groups_of(votes, everyone)
     size = np.diff(votes.offsets)
     paired = size > 1
-    support = _support(votes, cells, members)
+    support = _support(groups[0], cells, cells, members)
     agreement = _agreement(votes, cells, support)
-    chance = _chance(cells.label, cells.count * paired[cells.item], members)
-    to_pool = totals(cells.item, votes.n_items, cells.count * (1 - chance))
+    pooled = totals(cells.label, len(votes.labels), cells.count * paired[cells.item])
+    chance = _chance(np.flatnonzero(pooled), pooled, members)
+    to_pool = totals(cells.item, votes.n_items, cells.count * (1 - chance[cells.label]))
     within = size * (size - 1) * (1 - agreement)
     disagreement = Disagreement(size[paired], within[paired], to_pool[paired])
-    annotators = annotator_columns(
-        votes,
-        agreement=support[cells.cell],
-        chance=chance[cells.cell],
-        gold=gold[votes.item] == votes.label,
-        has_gold=(gold != NONE)[votes.item],
-    )
-
     ticks = Ticks.of(votes, members)
+
+    def scores(scored: Scored) -> Scores:
+        given = scored.votes
+        if scored.own:
+            seconded, by_chance = support[cells.cell], chance
+        else:
+            theirs = tally(given)
+            seconded = _support(scored, theirs, cells, members)[theirs.cell]
+            by_chance = _chance(distinct(given.label), pooled, members)
+        is_right = gold[given.item] == given.label
+        return Scores(
+            scored, seconded, by_chance[given.label], is_right, _favourites(scored, ticks, members)
+        )
+
     share = ticks.count / size[ticks.item]
     entropy = -share * np.log(share) - (1 - share) * np.log(np.where(share < 1, 1 - share, 1))
     compared = ticks.count * paired[ticks.item]
@@ -50,7 +66,8 @@ def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) 
     agreement_all = agreement
     if len(everyone) > len(votes):
         all_cells = tally(everyone)
-        agreement_all = _agreement(everyone, all_cells, _support(everyone, all_cells, members))
+        all_support = _support(Scored(everyone, everyone), all_cells, all_cells, members)
+        agreement_all = _agreement(everyone, all_cells, all_support)
     return Measures(
         agreement=agreement,
         agreement_all=agreement_all,
@@ -59,13 +76,13 @@ def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) 
         ),
         tables={
             "nda_counts": table(item=ticks.item, label=ticks.label, votes=ticks.count),
-            "annotator_stats": table(**annotators, **_favourites(votes, ticks)),
+            "annotator_stats": table(**annotator_columns(gold, *map(scores, groups))),
             "class_stats": table(
                 label=np.arange(votes.n_classes, dtype=np.int32),
                 n_votes=per_class(ticks.count).astype(np.int64),
                 agreement=ratio(per_class(seconded), per_class(compared)),
             ),
-            "pair_stats": pair_stats(votes),
+            "pair_stats": pair_stats(groups),
             "task_stats": task_stats(
                 votes, disagreement, raw_agreement=ratio(agreement[paired].sum(), paired.sum())
             ),
@@ -73,12 +90,12 @@ def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) 
     )
 
 
-def _support(votes: Votes, cells: Tally, members: Members) -> Floats:
-    """Per cell: a vote's mean similarity to the item's other votes."""
-    bounds = offsets_of(cells.item, votes.n_items)
+def _support(scored: Scored, cells: Tally, people: Tally, members: Members) -> Floats:
+    """Per cell of the scored votes: their mean similarity to people's other votes on the item."""
+    bounds = offsets_of(people.item, scored.votes.n_items)
     start, stop = bounds[cells.item], bounds[cells.item + 1]
-    with_itself = members.similarity(cells.label, start, stop, cells.label, cells.count * 1.0)
-    support: Floats = (with_itself - 1) / np.maximum(np.diff(votes.offsets) - 1, 1)[cells.item]
+    to_all = members.similarity(cells.label, start, stop, people.label, people.count * 1.0)
+    support: Floats = (to_all - scored.own) / np.maximum(scored.n_others, 1)[cells.item]
     return support
 
 
@@ -87,32 +104,38 @@ def _agreement(votes: Votes, cells: Tally, support: Floats) -> Floats:
     return ratio(totals(cells.item, votes.n_items, cells.count * support), size * (size > 1))
 
 
-def _chance(label: Codes, pooled: NDArray[Any], members: Members) -> Floats:
-    """For each of these sets, its mean similarity to a pool that holds it `pooled` times."""
-    count = totals(label, len(members.offsets) - 1, pooled)
-    sets = np.flatnonzero(count).astype(np.int32)
-    pool, weight = sets, count[sets]
-    start, stop = np.zeros(len(sets), np.int64), np.full(len(sets), len(sets))
-    if len(sets) > _POOL:
+def _chance(wanted: Integers, count: Floats, members: Members) -> Floats:
+    """Per set: its mean similarity to a pool that holds each set `count` times; 0 if not wanted."""
+    sets, pool = wanted.astype(np.int32), np.flatnonzero(count).astype(np.int32)
+    weight = count[pool]
+    start, stop = np.zeros(len(sets), np.int64), np.full(len(sets), len(pool))
+    if len(pool) > _POOL:
         # Each part is an even sample. A rare set meets one, and its error is lost among the others.
         spaced = (np.arange(_POOL).reshape(-1, _PARTS).T.ravel() + 0.5) * weight.sum() / _POOL
-        pool, weight = sets[np.cumsum(weight).searchsorted(spaced)], np.ones(_POOL)
+        pool, weight = pool[np.cumsum(weight).searchsorted(spaced)], np.ones(_POOL)
         is_rare, part = count[sets] < _PARTS, _POOL // _PARTS
         start = np.arange(len(sets)) % _PARTS * part * is_rare
         stop = start + np.where(is_rare, part, _POOL)
     reached = np.cumulative_sum(weight, include_initial=True)
     chance = np.zeros(len(count))
     chance[sets] = members.similarity(sets, start, stop, pool, weight)
-    chance[sets] /= reached[stop] - reached[start]
-    return chance[label]
+    chance[sets] /= np.maximum(reached[stop] - reached[start], 1)
+    return chance
 
 
-def _favourites(votes: Votes, ticks: Ticks) -> dict[str, NDArray[Any]]:
+def _favourites(scored: Scored, ticks: Ticks, members: Members) -> dict[str, NDArray[Any]]:
     """Each annotator's ticks of a class, against how often the others on their items ticked it."""
-    votes_each = np.diff(votes.offsets)[ticks.item]
-    cell, vote, ticked = ticks.answers(votes)
-    compared = (votes.annotator[vote] != NONE) & (votes_each > 1)[cell]
-    cell, vote, ticked = cell[compared], vote[compared], ticked[compared]
-    who, label, entry = distinct_pairs(votes.annotator[vote], ticks.label[cell], votes.n_classes)
-    expected = totals(entry, len(who), (ticks.count[cell] - ticked) / (votes_each[cell] - 1))
-    return favoured(who, label, totals(entry, len(who), ticked), expected, votes.n_annotators)
+    votes = scored.votes.select(scored.compared & (scored.votes.annotator != NONE))
+    bounds = offsets_of(ticks.item, votes.n_items)
+    n_cells, each = np.diff(bounds)[votes.item], 1 / scored.n_others[votes.item]
+    cell = ranges(bounds[votes.item], n_cells)
+    vote, ticked = members.expand(votes.label)
+    who, label, entry = distinct_pairs(
+        np.concatenate([votes.annotator[vote], votes.annotator.repeat(n_cells)]),
+        np.concatenate([ticked, ticks.label[cell]]),
+        votes.n_classes,
+    )
+    given, seen = np.split(entry, [len(vote)])
+    expected = totals(seen, len(who), ticks.count[cell] * each.repeat(n_cells))
+    expected -= scored.own * totals(given, len(who), each[vote])
+    return favoured(who, label, totals(given, len(who)), expected, votes.n_annotators)

@@ -1,6 +1,7 @@
 """Agreement on transcriptions. Distances are edits per character of the longer text."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,26 @@ from numpy.typing import NDArray
 
 from labelstore.arrays import table, to_arrow
 from labelstore.kernels.edits import are_equal, edits_between, share_of_longer
-from labelstore.kernels.grouping import ratio, totals
+from labelstore.kernels.grouping import distinct, ratio, totals
 from labelstore.kernels.panels import Panel, panel_of
 from labelstore.kernels.readings import Shard, by_item, shards_of, spread
 from labelstore.kernels.rover import rover
 from labelstore.kernels.tokens import Folding, Tokens, byte_lengths, tokenise
 from labelstore.kinds.measures.alpha import Disagreement
 from labelstore.kinds.measures.annotators import annotator_columns, per_annotator
+from labelstore.kinds.measures.scored import Scored, Scores, groups_of
 from labelstore.kinds.measures.summary import task_stats
-from labelstore.records import NONE, Codes, Floats, Measures, MethodOptions, Offsets, Votes
+from labelstore.records import (
+    NONE,
+    Codes,
+    Floats,
+    Labels,
+    Mask,
+    Measures,
+    MethodOptions,
+    Offsets,
+    Votes,
+)
 
 TRAIN, VAL, TEST = range(3)
 
@@ -31,24 +43,35 @@ def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) 
     parts = spread(options, _compare, shards)
     agreement, entropy = (by_item(votes, shards, (p[n] for p in parts), np.nan) for n in (0, 1))
     agreement_all = agreement_of(everyone, options) if len(everyone) > len(votes) else agreement
-    distance, *errors = np.hstack([np.empty((5, 0)), *(part[2] for part in parts)])
-    character_edits, characters, word_edits, words = errors
-    size = np.diff(votes.offsets)
-    paired, n_others = size > 1, size[votes.item] - 1
-    to_pool = _chance_distance(votes, Folding.of(options))[votes.label]
+    against_others = np.hstack([np.empty((5, 0)), *(part[2] for part in parts)])
+    distance, character_edits, characters, word_edits, words = against_others
+    size, folding = np.diff(votes.offsets), Folding.of(options)
+    paired = size > 1
+    pool = votes.label[paired[votes.item]]
+    to_pool = _chance_distance(pool, pool, votes.labels, folding)[votes.label]
     disagreement = Disagreement(
         size[paired],
         within=totals(votes.item, votes.n_items, distance)[paired],
         to_pool=totals(votes.item, votes.n_items, to_pool)[paired],
     )
     pair_distance = disagreement.within / (size * (size - 1))[paired]
-    annotators = annotator_columns(
-        votes,
-        agreement=np.where(n_others > 0, 1 - distance / np.maximum(n_others, 1), 0),
-        chance=1 - to_pool,
-        gold=_matches(votes, gold, Folding.of(options)),
-        has_gold=(gold != NONE)[votes.item],
-    )
+
+    def scores(scored: Scored) -> Scores:
+        given, sums, by_chance = scored.votes, against_others, to_pool
+        if not scored.own:
+            sums = _against_people(scored, options)
+            by_chance = _chance_distance(given.label, pool, votes.labels, folding)[given.label]
+        mean_distance = sums[0] / np.maximum(scored.n_others, 1)[given.item]
+        errors = [per_annotator(given, row) for row in sums[1:]]
+        return Scores(
+            scored,
+            agreement=(1 - mean_distance) * scored.compared,
+            chance=1 - by_chance,
+            is_right=_matches(given, gold, folding),
+            columns={"cer": ratio(*errors[:2]), "wer": ratio(*errors[2:])},
+        )
+
+    annotators = annotator_columns(gold, *map(scores, groups_of(votes, everyone)))
     return Measures(
         agreement=agreement,
         agreement_all=agreement_all,
@@ -59,11 +82,7 @@ def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) 
                 label=_joined((shard.label for shard in shards), np.int32),
                 votes=_joined((shard.count for shard in shards), np.int32),
             ),
-            "annotator_stats": table(
-                **annotators,
-                cer=ratio(per_annotator(votes, character_edits), per_annotator(votes, characters)),
-                wer=ratio(per_annotator(votes, word_edits), per_annotator(votes, words)),
-            ),
+            "annotator_stats": table(**annotators),
             "task_stats": task_stats(
                 votes,
                 disagreement,
@@ -98,7 +117,11 @@ def _joined(parts: Iterable[NDArray[Any]], dtype: type) -> NDArray[Any]:
 
 def _compare(shard: Shard) -> tuple[Floats, Floats, Floats]:
     characters = shard.tokens("character")
-    return *_against_rover(shard, characters), _against_others(shard, characters)
+    return *_against_rover(shard, characters), _against_others(shard, characters, own=1)
+
+
+def _compare_machines(shard: Shard) -> Floats:
+    return _against_others(shard, shard.tokens("character"), own=0)
 
 
 def _agreement(shard: Shard) -> Floats:
@@ -116,14 +139,40 @@ def _against_rover(shard: Shard, tokens: Tokens) -> tuple[Floats, Floats]:
     return 1 - ratio(distance, shard.size * (shard.size > 1)), majority.entropy
 
 
-def _against_others(shard: Shard, characters: Tokens) -> Floats:
-    """Five rows, per vote: its summed distance to the others; the terms of its CER and its WER."""
+def _against_people(machines: Scored, options: MethodOptions) -> Floats:
+    """The rows of `_against_others` for machines' votes; 0 where no person voted."""
+    theirs, people = machines.votes.select(machines.compared), machines.people
+    people = people.select((np.diff(theirs.offsets) > 0)[people.item])
+    order = np.argsort(np.append(people.item, theirs.item), kind="stable")
+    both = replace(
+        people,
+        item=np.append(people.item, theirs.item)[order],
+        annotator=np.append(people.annotator, theirs.annotator)[order],
+        label=np.append(people.label, theirs.label)[order],
+    )
+    is_machine = np.append(per_annotator(theirs) > 0, False)
+    # A text that only machines gave counts 0 times, so nothing is compared with it.
+    shards = [
+        replace(s, count=np.bincount(s.reading, ~is_machine[s.annotator]).astype(np.int64))
+        for s in shards_of(both, options)
+    ]
+    rows = np.hstack([np.empty((5, 0)), *spread(options, _compare_machines, shards)])
+    sums = np.zeros((5, len(machines.votes)))
+    sums[:, machines.compared] = rows[:, is_machine[both.annotator]]
+    return sums
+
+
+def _against_others(shard: Shard, characters: Tokens, own: int) -> Floats:
+    """Five rows, per vote: its summed distance to the others; the terms of its CER and its WER.
+
+    `own` is 1 for votes that are in the shard's counts, and 0 for those that are not.
+    """
     panel, words = panel_of(shard), shard.tokens("word")
     edits = panel.edits(characters)
     rows = [
         panel.total(_distances(panel, characters, edits)),
-        *_errors(shard, panel, characters, edits),
-        *_errors(shard, panel, words, panel.edits(words)),
+        *_errors(shard, panel, characters, edits, own),
+        *_errors(shard, panel, words, panel.edits(words), own),
     ]
     return np.stack(rows)[:, shard.reading]
 
@@ -140,13 +189,15 @@ def _distances(panel: Panel, tokens: Tokens, edits: Offsets) -> Floats:
     return share_of_longer(edits, length[panel.reading], length[panel.other])
 
 
-def _errors(shard: Shard, panel: Panel, tokens: Tokens, edits: Offsets) -> tuple[Floats, Floats]:
+def _errors(
+    shard: Shard, panel: Panel, tokens: Tokens, edits: Offsets, own: int
+) -> tuple[Floats, Floats]:
     """Per reading: its edits to the medoid of the item's other votes, and that text's length.
 
     Tied medoids are averaged. A lone vote has 0 of both.
     """
-    remaining = shard.count[panel.other] - (panel.reading == panel.other)
-    remoteness = np.where(remaining > 0, panel.total(edits)[panel.other] - edits, np.inf)
+    remaining = shard.count[panel.other] - own * (panel.reading == panel.other)
+    remoteness = np.where(remaining > 0, panel.total(edits)[panel.other] - own * edits, np.inf)
     least = np.full(len(shard.count), np.inf)
     np.minimum.at(least, panel.reading, remoteness)
     medoids = remaining * (remoteness == least[panel.reading])
@@ -158,44 +209,44 @@ def _errors(shard: Shard, panel: Panel, tokens: Tokens, edits: Offsets) -> tuple
     )
 
 
-def _chance_distance(votes: Votes, folding: Folding) -> Floats:
-    """Per label: its mean distance to the votes of all items that have two or more.
+def _chance_distance(wanted: Codes, pool: Codes, space: Labels, folding: Folding) -> Floats:
+    """Per label: its mean distance to the labels in the pool, or maybe 0 if it is not wanted.
 
-    Where comparing every pair would take long, all labels get the mean over random pairs.
+    Where comparing every pair would take long, all get the mean over random pairs of the pool.
     """
-    pool = votes.label[(np.diff(votes.offsets) > 1)[votes.item]]
-    to_pool = np.zeros(len(votes.labels))
     if not len(pool):
-        return to_pool
+        return np.zeros(len(space))
     labels, count = np.unique(pool, return_counts=True)
-    steps = np.mean(byte_lengths(votes.labels.texts)[labels] ** 2.0)
+    steps = np.mean(byte_lengths(space.texts)[labels] ** 2.0)
     n_pairs = int(np.clip(_CHANCE_STEPS / steps, _FEWEST_PAIRS, _MOST_PAIRS))
-    exact = len(labels) ** 2 <= n_pairs
+    asked = distinct(wanted)
+    exact = len(asked) * len(labels) <= n_pairs
     if exact:
-        first, second = np.divmod(np.arange(len(labels) ** 2), len(labels))
+        pairs = np.append(asked.repeat(len(labels)), np.tile(labels, len(asked)))
     else:
-        by_text = np.argsort(votes.labels.keys[labels])
+        by_text = np.argsort(space.keys[labels])
         share = count[by_text] / len(pool)
-        drawn = np.random.default_rng(0).choice(labels[by_text], 2 * n_pairs, p=share)
-        labels, position = np.unique(drawn, return_inverse=True)
-        first, second = position.reshape(2, -1)
-    tokens = tokenise(votes.labels.texts.take(to_arrow(labels)), "character", folding)
+        pairs = np.random.default_rng(0).choice(labels[by_text], 2 * n_pairs, p=share)
+    compared, position = np.unique(pairs, return_inverse=True)
+    first, second = position.reshape(2, -1)
+    tokens = tokenise(space.texts.take(to_arrow(compared)), "character", folding)
     length = np.diff(tokens.offsets)
     edits = edits_between(tokens.key, tokens.offsets, first, second)
     distance = share_of_longer(edits, length[first], length[second])
     if not exact:
-        return np.full_like(to_pool, distance.mean())
-    to_pool[labels] = np.bincount(first, distance * count[second]) / len(pool)
+        return np.full(len(space), distance.mean())
+    to_pool = np.zeros(len(space))
+    to_pool[asked] = np.average(distance.reshape(len(asked), -1), axis=1, weights=count)
     return to_pool
 
 
-def _matches(votes: Votes, gold: Codes, folding: Folding) -> Floats:
-    """Per vote: 1 if it equals its item's gold answer under the folding, else 0."""
+def _matches(votes: Votes, gold: Codes, folding: Folding) -> Mask:
+    """Per vote: whether it equals its item's gold answer under the folding."""
     scored = np.flatnonzero((gold != NONE)[votes.item])
     given, right = (
         votes.labels.texts.take(to_arrow(codes[scored]))
         for codes in (votes.label, gold[votes.item])
     )
-    matches = np.zeros(len(votes))
+    matches = np.zeros(len(votes), bool)
     matches[scored] = are_equal(given, right, folding)
     return matches

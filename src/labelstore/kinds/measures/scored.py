@@ -1,0 +1,59 @@
+"""Whose votes are scored, and against whose: everyone's against people's other votes."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labelstore.records import NONE, Floats, Mask, Offsets, Votes
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Either people's votes or the named machines', under the same codes as `people`."""
+
+    votes: Votes
+    people: Votes
+
+    @property
+    def own(self) -> int:
+        """How many of the people's votes on its item each of these is: 1 or 0."""
+        return int(self.votes is self.people)
+
+    @cached_property
+    def n_others(self) -> Offsets:
+        """Per item: the number of votes that each of these is compared with."""
+        n_others: Offsets = np.maximum(np.diff(self.people.offsets) - self.own, 0)
+        return n_others
+
+    @cached_property
+    def compared(self) -> Mask:
+        """Per vote: whether there is any to compare it with."""
+        return (self.n_others > 0)[self.votes.item]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """What a shape of label makes of each scored vote."""
+
+    of: Scored
+    agreement: Floats
+    """Its mean similarity to the votes it is compared with; 0 without any."""
+    chance: Floats
+    """Its mean similarity to the votes of all items that two people voted on."""
+    is_right: Mask
+    """Whether it equals its item's gold answer."""
+    columns: dict[str, NDArray[Any]] = field(default_factory=dict)
+    """Per annotator: the shape's own columns of `annotator_stats`."""
+
+
+def groups_of(people: Votes, everyone: Votes) -> list[Scored]:
+    """People's votes; then, if there are any, those of the names that have none among them."""
+    groups = [Scored(people, people)]
+    if len(everyone) > len(people):
+        is_machine = np.ones(people.n_annotators + 1, bool)
+        is_machine[people.annotator] = is_machine[NONE] = False
+        groups.append(Scored(everyone.select(is_machine[everyone.annotator]), people))
+    return [group for group in groups if group.own or len(group.votes)]

@@ -1,5 +1,6 @@
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
+import safetensors.torch
 import torch
 import transformers
 from numpy.testing import assert_allclose, assert_array_equal
@@ -107,6 +109,32 @@ def test_a_folder_with_no_model_or_the_wrong_kind_is_refused(bert, tmp_path):
         TextEncoder(str(tmp_path))(pa.array(["a"]))
     with pytest.raises(InputError, match="does not read images"):
         ImageEncoder(bert)(pa.array([pictures.noise(0)]))
+
+
+@pytest.mark.parametrize("lost", ["tokenizer*", "tokenizer.json"])
+def test_a_folder_without_its_tokenizer_is_refused(bert, tmp_path, lost):
+    folder = shutil.copytree(bert, tmp_path / "bert", ignore=shutil.ignore_patterns(lost))
+    with pytest.raises(InputError, match="its tokenizer is missing"):
+        TextEncoder(str(folder))(pa.array(["a"]))
+
+
+def test_a_folder_without_its_preprocessing_is_refused(dino, tmp_path):
+    folder = shutil.copytree(dino, tmp_path / "dino", ignore=shutil.ignore_patterns("prep*"))
+    with pytest.raises(InputError, match="preprocessor_config"):
+        ImageEncoder(str(folder))(pa.array([pictures.noise(0)]))
+
+
+def test_missing_weights_are_refused_unless_no_embedding_depends_on_them(bert, tmp_path):
+    def without(part):
+        file = shutil.copytree(bert, tmp_path / part) / "model.safetensors"
+        kept = {k: v for k, v in safetensors.torch.load(file.read_bytes()).items() if part not in k}
+        safetensors.torch.save_file(kept, file)
+        return TextEncoder(str(file.parent))
+
+    texts = pa.array(["red fox"])
+    assert_array_equal(without("pooler")(texts), TextEncoder(bert)(texts))
+    with pytest.raises(InputError, match=r"incomplete: .*query"):
+        without("query")(texts)
 
 
 def test_pickled_weights_are_never_loaded(bert, tmp_path):

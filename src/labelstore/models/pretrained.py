@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,9 +14,15 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundError
+from huggingface_hub import get_cached_repo_tree, snapshot_download
+from huggingface_hub.errors import (
+    CachedRepoTreeNotFoundError,
+    LocalEntryNotFoundError,
+    RepositoryNotFoundError,
+    RevisionNotFoundError,
+)
 
-from labelstore.errors import InputError, UnavailableError
+from labelstore.errors import InputError, LabelstoreError, UnavailableError
 from labelstore.models import images
 from labelstore.models.devices import torch_device
 from labelstore.models.training import mixed_precision, send
@@ -27,6 +34,10 @@ TOKENS_PER_BATCH = {"cpu": 2048, "gpu": 32_768}
 """On a CPU, a batch is fastest while its activations stay in the cache."""
 PIXELS_PER_TOKEN = 14 * 14
 _WRONG_NAME = (RepositoryNotFoundError, RevisionNotFoundError, ValueError)
+_NEEDED_FILES = ["*.json", "model*.safetensors", "*.txt", "*.model", "*.spm", "*.codes"]
+"""Settings, weights, and the forms that a tokenizer's vocabulary takes."""
+_UNUSED_WEIGHTS = re.compile("pooler|mask_token")
+"""Many checkpoints lack these, and no embedding depends on them."""
 
 
 def encode_images(files: list[bytes], name: str, device_name: str, side: int | None) -> Floats:
@@ -80,54 +91,91 @@ def _batch_tokens(device: torch.device) -> int:
 def _model(name: str, device: torch.device, reads: str) -> Any:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    model = _load(_weights, name)
+    whole, report = _load(_weights, name)
     # Of a model with two halves, such as CLIP, the half that reads this content.
-    model = getattr(model, "vision_model" if reads == "pixel_values" else "text_model", model)
+    model = getattr(whole, "vision_model" if reads == "pixel_values" else "text_model", whole)
     if model.main_input_name != reads:
         content = "image" if reads == "pixel_values" else "text"
         raise InputError(
             f"The encoder {name!r} does not read {content}s. "
             f"Set `{content}_encoder` in labelstore.toml to one that does."
         )
-    return (model.get_encoder() if model.config.is_encoder_decoder else model).to(device).eval()
+    model = model.get_encoder() if model.config.is_encoder_decoder else model
+    # transformers fills in missing weights at random, and only logs it.
+    used = set(model.parameters())
+    for key, weight in whole.named_parameters():
+        if key in report["missing_keys"] and weight in used and not _UNUSED_WEIGHTS.search(key):
+            raise _failure(InputError, name, f"its weights are incomplete: {key} is missing.")
+    return model.to(device).eval()
 
 
-def _weights(name: str, **where: Any) -> Any:
+def _weights(folder: Path) -> Any:
     return transformers.AutoModel.from_pretrained(
-        name, use_safetensors=True, trust_remote_code=False, dtype=torch.float32, **where
+        folder,
+        use_safetensors=True,
+        trust_remote_code=False,
+        dtype=torch.float32,
+        output_loading_info=True,
     )
 
 
-def _tokenizer(name: str, **where: Any) -> Any:
-    return transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **where)
+def _tokenizer(folder: Path) -> Any:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    # Without its files, transformers makes a tokenizer that reads every word as unknown. A real
+    # one may still be a little smaller than the model's vocabulary, which is often padded.
+    if 2 * len(tokenizer) < getattr(config.get_text_config(), "vocab_size", 0):
+        raise ValueError(
+            f"its tokenizer is missing. {folder} needs the model's tokenizer.json or vocabulary."
+        )
+    return tokenizer
 
 
-def _preprocessing(name: str, **where: Any) -> Any:
+def _preprocessing(folder: Path) -> Any:
     """Only the file: transformers' image processors need torchvision."""
-    path = transformers.utils.cached_file(name, "preprocessor_config.json", **where)
-    return json.loads(Path(str(path)).read_bytes())
+    return json.loads((folder / "preprocessor_config.json").read_bytes())
 
 
 @lru_cache(4)
-def _load(loader: Callable[..., Any], name: str) -> Any:
-    """From this machine if it can be, so that a night needs no network and meets no new weights."""
-    is_folder = Path(name).is_dir()
-    repository, _, revision = (name, "", "") if is_folder else name.partition("@")
-    load = partial(loader, repository, revision=revision or "main")
-    if not is_folder:
-        with suppress(OSError, ValueError):
-            return load(local_files_only=True)
-        if loader is _weights:
-            log.info("Downloading the encoder %s.", name)
+def _load(loader: Callable[[Path], Any], name: str) -> Any:
+    folder = Path(name) if Path(name).is_dir() else _downloaded(name)
     try:
-        return load()
-    except Exception as error:  # transformers, its HTTP client and safetensors share no root
-        permanent = is_folder or isinstance(error.__cause__ or error, _WRONG_NAME)
-        raise (InputError if permanent else UnavailableError)(
-            f"The encoder {name!r} could not be loaded: {str(error).strip().splitlines()[0]}\n"
-            "Check its name and the network, or go on without downloading:\n"
-            "  - copy the model to a folder, and set `image_encoder` or `text_encoder` in "
-            "labelstore.toml to it\n"
-            "  - attach numeric features of your own\n"
-            "  - for images, train from scratch with `labelstore run --model resnet`"
-        ) from error
+        return loader(folder)
+    except Exception as error:  # transformers, tokenizers and safetensors share no root
+        raise _failure(InputError, name, error) from error
+
+
+@lru_cache(2)
+def _downloaded(name: str) -> Path:
+    """From this machine if it can be, so that a night needs no network and meets no new weights."""
+    repository, _, revision = name.partition("@")
+    revision = revision or "main"
+    fetch = partial(
+        snapshot_download,
+        repository,
+        revision=revision,
+        allow_patterns=_NEEDED_FILES,
+        ignore_patterns="*/*",
+    )
+    try:
+        with suppress(CachedRepoTreeNotFoundError, LocalEntryNotFoundError):
+            # Without the repository's list of files, `fetch` would take any part for the whole.
+            get_cached_repo_tree(repository, revision=revision)
+            return Path(fetch(local_files_only=True))
+        log.info("Downloading the encoder %s.", name)
+        return Path(fetch())
+    except Exception as error:  # the Hub's errors and its HTTP client's share no root
+        kind = InputError if isinstance(error, _WRONG_NAME) else UnavailableError
+        raise _failure(kind, name, error) from error
+
+
+def _failure(kind: type[LabelstoreError], name: str, reason: object) -> LabelstoreError:
+    first_line = str(reason).strip().partition("\n")[0]
+    return kind(
+        f"The encoder {name!r} could not be loaded: {first_line}\n"
+        "Check its name and the network, or go on without downloading:\n"
+        "  - copy the whole model to a folder, and set `image_encoder` or `text_encoder` in "
+        "labelstore.toml to it\n"
+        "  - attach numeric features of your own\n"
+        "  - for images, train from scratch with `labelstore run --model resnet`"
+    )

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from labelstore.store import Store
 
 __all__ = ["InputError", "LabelstoreError", "StoreError", "UnavailableError", "open"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def open(folder: str | os.PathLike[str] | None = None) -> Store:

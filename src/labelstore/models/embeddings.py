@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import operator
+import shutil
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from labelstore.models.base import Rows
-from labelstore.models.encoders import Encoder
+from labelstore.models.encoders import Encoder, TextEncoder
 from labelstore.models.executor import Executor
 from labelstore.models.tensor_files import save
 from labelstore.progress import bar, log
@@ -41,6 +42,10 @@ def embed(
     pass through the cache's float16, so the first run and later ones agree exactly.
     """
     folder = cache / _identity(encoder)
+    if isinstance(encoder, TextEncoder):
+        # What release 0.1.0 left under the plain name may come from an empty tokenizer.
+        shutil.rmtree(folder, ignore_errors=True)
+        folder = folder.with_suffix(".texts")
     distinct, first, position = np.unique(hashes, return_index=True, return_inverse=True)
     cached = [_hashes_in(file) for file in folder.glob("*.safetensors")]
     missing = np.sort(first[~np.isin(distinct, np.concatenate([distinct[:0], *cached]))])

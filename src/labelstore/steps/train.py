@@ -64,12 +64,19 @@ def _read(session: Session, job: Job) -> _Read | None:
     if "aggregate" not in job.run.inputs:
         return None
     incumbent = None
-    if current := models.current(session, job.task):
+    current = models.current(session, job.task)
+    if current and not _may_have_misread_texts(session, current):
         labels = models.predictions(session, current, current.main, with_probabilities=False)
         incumbent = current, labels
     scheme = splits.current(session, job.task)
     assert scheme is not None  # aggregation has run
     return _Read(Stored.read(session, job.task), scheme.id, incumbent)
+
+
+def _may_have_misread_texts(session: Session, training: Training) -> bool:
+    """Release 0.1.0 could encode with an empty tokenizer, and nothing records whether it did."""
+    inputs = runs.get(session, training.version).inputs
+    return (inputs["release"], inputs["form"]) == ("0.1.0", "texts")
 
 
 def _compute(job: Job, read: _Read | None) -> _Computed | CannotTrain | None:
@@ -105,6 +112,8 @@ def _compute(job: Job, read: _Read | None) -> _Computed | CannotTrain | None:
 
 def _write(session: Session, job: Job, result: _Computed | CannotTrain | None) -> Facts:
     task = job.task
+    if (current := models.current(session, task)) and _may_have_misread_texts(session, current):
+        models.retire(session, task, "Release 0.1.0 may have encoded its texts wrongly.")
     if result is None:
         models.retire(session, task, "Its content was detached.")
         message = "No content is attached, so no model was trained. `labelstore attach` adds some."

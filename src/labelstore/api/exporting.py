@@ -82,7 +82,9 @@ class ExportingVerbs(Verbs):
 
         dataset = self._dataset(task, "parquet", options)
         rows = dataset.with_inputs(split, inputs)
-        return SplitDataset(rows, dataset.labels.names, targets, transform)
+        classes = dataset.labels.names
+        arrays = targets(rows, len(classes), dataset.follows_strategy(split)) if classes else {}
+        return SplitDataset(rows, classes, arrays, transform)
 
     def crowd_kit_frame(self, *, task: str | None = None, **options: Any) -> pd.DataFrame:
         """The votes as crowd-kit's `fit` takes them: task, worker, and label or text."""

@@ -94,6 +94,13 @@ class Dataset:
         rows = self.splits[split]
         return int(self.examples.counts(self.item_ids(rows)).sum()) if self.examples else len(rows)
 
+    def follows_strategy(self, split: str) -> bool:
+        return split == "train" and self.examples is not None
+
+    @property
+    def has_weights(self) -> bool:
+        return self.examples is not None and bool((self.examples.number != 1).any())
+
     def whole(self, split: str) -> pa.Table:
         if split not in self.splits:
             raise InputError(f"{split!r} is not a split. Use train, val or test.")

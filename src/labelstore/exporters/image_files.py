@@ -24,14 +24,13 @@ def stems(dataset: Dataset, blank: str = " ") -> dict[str, str]:
     return dict(zip(items, portable(items, wished), strict=True))
 
 
-def save(batch: pa.Table, root: Path, folders: Sequence[str], stems: dict[str, str]) -> pa.Array:
+def save(batch: pa.Table, root: Path, folders: Sequence[str], stems: Sequence[str]) -> pa.Array:
     """Write each row's image, as it was attached, to its folder. Returns the paths from `root`."""
     for folder in set(folders):
         (root / folder).mkdir(parents=True, exist_ok=True)
     paths: list[str | None] = []
-    items, images = batch["item"].to_pylist(), batch["image"].to_pylist()
-    for item, image, folder in zip(items, images, folders, strict=True):
-        paths.append(path := image and f"{folder}/{stems[item]}.{_suffix(image)}")
+    for image, folder, stem in zip(batch["image"].to_pylist(), folders, stems, strict=True):
+        paths.append(path := image and f"{folder}/{stem}.{_suffix(image)}")
         if path:
             (root / path).write_bytes(image)
     return to_strings(paths)

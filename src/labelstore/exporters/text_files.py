@@ -18,7 +18,8 @@ def write(suffix: str, dataset: Dataset, folder: Path) -> list[str]:
 
         def batches(split: str) -> Iterator[pa.Table]:
             for batch in dataset.batches(split):
-                paths = image_files.save(batch, folder, ["images"] * len(batch), stems)
+                names = [stems[item] for item in batch["item"].to_pylist()]
+                paths = image_files.save(batch, folder, ["images"] * len(batch), names)
                 yield batch.set_column(place, "image", paths)
 
     guarded = 0

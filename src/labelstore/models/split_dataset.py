@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import torch
-from numpy.typing import NDArray
 from PIL import Image
+from scipy.sparse import issparse
 from torch.utils.data import Dataset
 
 from labelstore.models import images
@@ -18,17 +18,18 @@ Example = dict[str, Any]
 class SplitDataset(Dataset[Example]):
     """Each example is a dict that the default `collate_fn` can batch.
 
-    It has `item`, `label`, `weight`, `soft_label` where there are classes, and one of `image`,
-    `features` and `text` where there is content. It holds its rows, and so needs no store.
+    It has `item`, `label`, `weight`, `soft_label` and `nda` where there are classes, and one of
+    `image`, `features` and `text` where there is content. It holds its rows and needs no store.
     """
 
     def __init__(
         self,
         rows: pa.Table,
         classes: list[str],
-        targets: Callable[[pa.Table, int], dict[str, NDArray[Any]]],
+        targets: dict[str, Any],
         transform: Callable[[Any], Any] | None = None,
     ) -> None:
+        """`targets` are dense or sparse arrays, with a row for each of `rows`."""
         self.classes = classes
         """By class number."""
         self._rows, self._targets, self._transform = rows, targets, transform
@@ -40,12 +41,12 @@ class SplitDataset(Dataset[Example]):
         return self.__getitems__([index])[0]
 
     def __getitems__(self, indices: Sequence[int]) -> list[Example]:
-        places = range(len(self))
-        rows = pa.concat_tables(self._rows.slice(places[index], 1) for index in indices)
+        places = [range(len(self))[index] for index in indices]
+        rows = pa.concat_tables(self._rows.slice(place, 1) for place in places)
         columns: dict[str, Any] = {name: rows[name].to_pylist() for name in ("item", "label")}
         arrays = {"weight": rows["weight"].to_numpy().astype(np.float32)}
-        if self.classes:
-            arrays |= self._targets(rows, len(self.classes))
+        for name, target in self._targets.items():
+            arrays[name] = target[places].toarray() if issparse(target) else target[places]
         columns |= {name: torch.from_numpy(array) for name, array in arrays.items()}
         for name in {"image", "features", "text"}.intersection(rows.column_names):
             columns[name] = [self._prepared(cell) for cell in rows[name]]

@@ -18,13 +18,14 @@ def write(dataset: Dataset, folder: Path) -> list[str]:
     names = dataset.labels.names
     for split in dataset_card.filled_splits(dataset):
         batches = map(dataset.batch, dataset.runs(split, extra_bytes=4 * len(names)))
+        by_strategy = dataset.follows_strategy(split)
         with (folder / f"{split}.parquet").open("wb") as file:
-            write_parquet(file, (_typed(batch, names) for batch in batches))
+            write_parquet(file, (_typed(batch, names, by_strategy) for batch in batches))
     dataset_card.write(dataset, folder, "{split}.parquet")
     return []
 
 
-def _typed(batch: pa.Table, names: list[str]) -> pa.Table:
+def _typed(batch: pa.Table, names: list[str], by_strategy: bool) -> pa.Table:
     """Trainers take `label` to be the number, so the text moves to `label_text`."""
     columns = dict(zip(batch.column_names, map(whole, batch.columns), strict=True))
     features: dict[str, Any] = {}
@@ -37,7 +38,7 @@ def _typed(batch: pa.Table, names: list[str]) -> pa.Table:
         else:
             columns["label"] = columns.pop("class_number").cast(pa.int64())
             features["label"] = class_label
-        shares = to_arrow(soft_labels(batch, len(names)).ravel())
+        shares = to_arrow(soft_labels(batch, len(names), by_strategy).toarray().ravel())
         columns["soft_label"] = pa.FixedSizeListArray.from_arrays(shares, len(names))
     if "image" in columns:
         image = columns["image"].cast(pa.binary())

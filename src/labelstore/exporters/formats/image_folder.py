@@ -1,5 +1,6 @@
 """SPLIT/CLASS/ITEM.jpg, with each file's exact label, NDA and weight in SPLIT/metadata.parquet."""
 
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +20,8 @@ def write(dataset: Dataset, folder: Path) -> list[str]:
 
     def saved(root: Path, batch: pa.Table) -> pa.Table:
         folders = [folder_of[label] for label in batch["label"].to_pylist()]
-        paths = image_files.save(batch, root, folders, stems).cast(pa.string())
+        names = _numbered([stems[item] for item in batch["item"].to_pylist()], folders)
+        paths = image_files.save(batch, root, folders, names).cast(pa.string())
         return batch.drop_columns("image").add_column(0, "file_name", paths)
 
     for split in splits:
@@ -39,7 +41,22 @@ def write(dataset: Dataset, folder: Path) -> list[str]:
             "Some class has no image in some split, so a loader that numbers the folders will "
             "number the splits differently. Use class_number from metadata.parquet."
         )
+    if dataset.has_weights:
+        notes.append(
+            "Folders have no weights, so a loader of class folders counts every file the same. "
+            "Use weight from metadata.parquet."
+        )
     return notes
+
+
+def _numbered(stems: list[str], folders: list[str]) -> list[str]:
+    """A name for each row, so that a loader of folders counts two equal votes as two."""
+    seen: Counter[tuple[str, str]] = Counter()
+    names = []
+    for stem, folder in zip(stems, folders, strict=True):
+        seen[stem, folder] += 1
+        names.append(stem if seen[stem, folder] == 1 else f"{stem}~{seen[stem, folder]}")
+    return names
 
 
 FORMAT = Format(write, shapes=("classes",), uses=("images",), requires=("images",))

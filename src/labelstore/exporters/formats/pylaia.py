@@ -47,7 +47,7 @@ def write(dataset: Dataset, folder: Path) -> list[str]:
     (folder / "syms.txt").write_bytes(numbered.encode())
 
     notes = [] if has_images else ["There are no images to export, so these are the tables alone."]
-    if dataset.examples and (dataset.examples.number != 1).any():
+    if dataset.has_weights:
         notes.append("PyLaia's tables have no weights, so every row counts the same.")
     return notes
 

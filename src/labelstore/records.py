@@ -61,6 +61,8 @@ class Votes:
     """Per item: a fixed hash of its name, for ties, samples and folds."""
     n_annotators: int
     labels: Labels
+    is_machine: Mask | None = None
+    """Per annotator, where people's votes are to check machines'."""
 
     def __len__(self) -> int:
         return len(self.item)
@@ -77,6 +79,12 @@ class Votes:
     def offsets(self) -> Offsets:
         """Item i's votes are those from offsets[i] up to offsets[i + 1]."""
         return np.concatenate([[0], np.cumsum(np.bincount(self.item, minlength=self.n_items))])
+
+    def only_outside(self, some: Votes) -> Mask:
+        """Per annotator: whether they have no vote among `some` of these."""
+        is_outside = np.ones(self.n_annotators + 1, bool)
+        is_outside[some.annotator] = False  # NONE lands in the spare place at the end
+        return is_outside[:-1]
 
     def select(self, keep: Mask) -> Votes:
         """Some of the votes, under the same codes."""
@@ -101,8 +109,9 @@ class MethodOptions:
 class Consensus:
     """What the votes say of each item.
 
-    Known answers may teach a method about annotators, but are not copied in: the views lay them
-    over this at query time, so that undoing a decision shows the votes' label at once.
+    Gold may teach a method about annotators, but is not copied in: the views lay it over this.
+    Decisions teach it nothing. They are made on doubtful items, so they are no fair sample of
+    anyone's skill, and undoing one has to show the votes' label at once.
     """
 
     label: Codes

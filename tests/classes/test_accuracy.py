@@ -8,17 +8,16 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from labelstore import kinds
 from labelstore.aggregators import classes
-from labelstore.aggregators.classes import rounds
-from labelstore.aggregators.classes.methods import dawid_skene
+from labelstore.aggregators.classes import confusions, rounds
 from labelstore.aggregators.classes.poll import Poll
-from labelstore.aggregators.held_out import gold_scores
+from labelstore.aggregators.classes.shards import Shards
 from labelstore.records import NONE, MethodOptions
 from tests.support.crowds import (
     anonymous,
     frame_of,
     nothing_known,
+    outcome,
     read_crowd,
     simulate,
     spelled,
@@ -53,7 +52,10 @@ def test_dawid_skene_equals_crowd_kits_without_smoothing(n_rounds, monkeypatch):
     votes, _ = simulate(items=600, annotators=12, classes=4, skew=1)
     frame = pd.DataFrame({"task": votes.item, "worker": votes.annotator, "label": votes.label})
     theirs = DawidSkene(n_rounds + 1, tol=-np.inf).fit_predict_proba(frame).sort_index(axis=1)
-    ours = dawid_skene.infer(Poll.of(votes, nothing_known(votes)), 1e-9, n_rounds)
+    poll = Poll.of(votes, nothing_known(votes))
+    shards = Shards.of(poll, 1)
+    start = shards.count(lambda shard: shard.shares(4))
+    ours = confusions.fit(poll, shards, start, 1e-9, n_rounds).beliefs()
     assert_allclose(ours.probability, theirs.to_numpy()[ours.item, ours.label], atol=1e-5)
     assert_allclose(ours.posterior(np.arange(600)), theirs, atol=2e-3)
 
@@ -133,23 +135,36 @@ def test_ordered_classes_meet_in_the_middle(method):
 
 
 def test_held_out_scores_hide_each_gold_answer_from_the_fit():
-    kind, options = kinds.named("class"), MethodOptions()
+    def gold_scores(method, votes, gold):
+        return outcome(votes, gold, method=method).gold_scores
+
     votes, truth = simulate(items=300, per_item=9, skill=(0.85, 0.9))
     votes = with_liars(votes, 11)
-    scores = gold_scores(kind, "dawid-skene", votes, truth, options)
+    scores = gold_scores("dawid-skene", votes, truth)
     assert scores.n_items == 300 and scores.method > 0.9
     assert scores.majority == accuracy("majority", votes, truth)
 
     # Each annotator appears on one item, so only a leak could teach that they are all wrong.
     votes = spelled(" ".join(f"{i}={'--' * i}{'xy'[i % 2] * 2}" for i in range(10)))
     wrong = (1 - np.arange(10) % 2).astype(np.int32)
-    assert gold_scores(kind, "bwa", votes, wrong, options).method == 0
-    assert gold_scores(kind, "auto", votes, nothing_known(votes), options) is None
+    assert gold_scores("bwa", votes, wrong).method == 0
+    assert gold_scores("auto", votes, nothing_known(votes)) is None
 
 
 def test_auto_beats_majority_vote_on_public_data():
     names = "adult bird cf dog labelme music product rte sp trec weather web zc_us"
-    real = [read_crowd(real_data("classes", name)) for name in names.split()]
-    auto, majority = (np.array([accuracy(m, *c) for c in real]) for m in ("auto", "majority"))
-    assert auto.mean() >= 0.851
-    assert (auto > majority - 0.01).all()
+    found = {}
+    for name in [*names.split(), "zc_all", "leaves", "tweets"]:
+        votes, truth = read_crowd(real_data("classes", name))
+        auto, majority = (outcome(votes, method=m) for m in ("auto", "majority"))
+        assert not auto.votes.copies.groups
+        found[name] = accuracy_and_calibration(auto.consensus, truth)
+        assert found[name][0] > accuracy_and_calibration(majority.consensus, truth)[0] - 0.01
+    right, calibration_error = np.mean([found[name] for name in names.split()], axis=0)
+    assert right >= 0.85 and calibration_error <= 0.05 and found["zc_all"][0] >= 0.85
+
+
+def accuracy_and_calibration(found, truth):
+    is_right, confidence = (found.label == truth)[truth != NONE], found.confidence[truth != NONE]
+    gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), is_right - confidence)
+    return is_right.mean(), np.abs(gaps).sum() / len(is_right)

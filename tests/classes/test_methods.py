@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from labelstore.aggregators import classes
-from labelstore.aggregators.classes import matrices
+from labelstore.aggregators.classes import shards
 from labelstore.kernels.hashing import pair_keys
 from labelstore.records import NONE, MethodOptions
 from tests.support.crowds import (
@@ -156,7 +156,7 @@ def test_posteriors_are_distributions_that_agree_with_the_consensus(method):
 
 
 def test_results_do_not_depend_on_the_number_of_threads(monkeypatch):
-    monkeypatch.setattr(matrices, "_BLOCK", 1000)  # so that a small crowd has many shards
+    monkeypatch.setattr(shards, "_SHARD", 1000)  # so that a small crowd has many shards
     votes, _ = simulate(items=3000)
     found = []
     for n_threads in (1, 7):

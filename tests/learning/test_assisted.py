@@ -13,7 +13,7 @@ def test_many_votes_do_not_hand_a_divided_item_to_the_rare_class():
     shares, prior = np.column_stack([40 - n_rare, n_rare]) / 40, np.array([[0.95, 0.05]])
     logs = np.log(shares / prior).astype(np.float32)[:, None]
     evidence = Evidence(logs, prior, np.full((1000, 1), NONE), np.full(1000, 40), ballots)
-    found = posterior(evidence, [np.full_like(logs, 0.5)], np.arange(1000))
+    found = posterior(evidence, evidence.posterior(), [np.full_like(logs, 0.5)], np.arange(1000))
     assert (found[:, 0].argmax(axis=1) == (n_rare > 20)).all()
 
 
@@ -25,6 +25,8 @@ def test_among_many_classes_a_calibrated_model_is_used_as_well_as_it_can_be():
     logs = np.log(np.float32(0.75 * onehot[voted] + 0.25 / n_classes))
     prior, known = np.full((1, n_classes), 1 / n_classes), np.full((n_items, 1), NONE)
     evidence = Evidence(logs[:, None], prior, known, np.ones(n_items, int))
-    found = posterior(evidence, [softmax(content)[:, None]], np.arange(n_items))
+    found = posterior(
+        evidence, evidence.posterior(), [softmax(content)[:, None]], np.arange(n_items)
+    )
     best = ((logs + content).argmax(axis=1) == truth).mean()
     assert (found[:, 0].argmax(axis=1) == truth).mean() == pytest.approx(best, abs=0.01)

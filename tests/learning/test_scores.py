@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from labelstore.models import answers, scores
+from labelstore.models import scores
 from labelstore.records import NONE
 
 
@@ -47,12 +47,3 @@ def test_the_svm_finds_misses_only_where_entropy_tells():
     found = by_name(scores.misses_from_entropy(entropy, missed, members, fitted_on))
     assert found[0, "svm_miss_precision"] > 0.95
     assert found[1, "svm_miss_precision"] == pytest.approx(0.5, abs=0.1)
-
-
-def test_the_worth_of_a_vote_equals_the_sum_over_every_possible_vote():
-    posterior = np.random.default_rng(0).dirichlet(np.ones(4), 20)
-    confusion = np.where(np.eye(4), 0.7, 0.1)
-    joint = posterior[:, None] * confusion
-    after = (np.square(joint).sum(axis=2) / joint.sum(axis=2)).sum(axis=1)
-    worth = answers.worth_of_a_vote(posterior[:, None], np.zeros(20, int), 0.7)
-    assert worth == pytest.approx(after - np.square(posterior).sum(axis=1))

@@ -242,4 +242,6 @@ def test_the_smallest_tasks_run(duck_store, labels):
     duck_store.import_(pd.DataFrame({"item": items, "label": list(labels)}))
     duck_store.attach(feature_frame(items, np.arange(len(items), dtype=float)[:, None]))
     duck_store.run()
-    assert rows(duck_store, "SELECT count(suspicion) FROM item_quality") == [(len(items),)]
+    # Nothing checks these lone votes, so nothing says how far to trust them.
+    counts = "count(assisted_label), count(confidence), count(suspicion)"
+    assert rows(duck_store, f"SELECT {counts} FROM item_quality") == [(len(items), 0, 0)]

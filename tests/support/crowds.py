@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from labelstore import kinds
+from labelstore.aggregators.outcome import Outcome
 from labelstore.arrays import to_strings
 from labelstore.kernels.hashing import mix, text_keys
-from labelstore.records import NONE, Labels, Votes
+from labelstore.records import NONE, Labels, MethodOptions, Votes
 
 
 def class_labels(names, ordered=False):
@@ -68,6 +70,13 @@ def spelled(text, classes=None, ordered=False):
 
 def nothing_known(votes):
     return np.full(votes.n_items, NONE, np.int32)
+
+
+def outcome(votes, gold=None, method="auto", kind="class", machines=()):
+    """What the aggregate step makes of these votes, of which those by `machines` are theirs."""
+    gold = nothing_known(votes) if gold is None else gold
+    people = votes.select(~np.isin(votes.annotator, machines)) if len(machines) else votes
+    return Outcome.of(kinds.named(kind), method, people, votes, gold, MethodOptions())
 
 
 def anonymous(votes):

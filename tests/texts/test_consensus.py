@@ -11,7 +11,7 @@ from rapidfuzz.distance import Levenshtein
 
 from labelstore import kinds
 from labelstore.aggregators import texts as methods
-from labelstore.aggregators.held_out import gold_scores
+from labelstore.aggregators.outcome import Outcome
 from labelstore.aggregators.texts.differences import compare_votes
 from labelstore.aggregators.texts.markup import unmatched
 from labelstore.kernels import readings
@@ -133,7 +133,7 @@ def test_held_out_scores_are_those_of_whole_fits_without_each_folds_answers(meth
         known = np.where(np.isin(np.arange(60), fold), NONE, gold).astype(np.int32)
         n_right += (aggregate(votes, method, known).label[fold] == gold[fold]).sum()
     options = MethodOptions(embed=letter_pairs)
-    assert 0 < methods.count_right(method, votes, gold, options, folds) == n_right < 40
+    assert 0 < len(methods.right_items(method, votes, gold, options, folds)) == n_right < 40
 
 
 @every_method
@@ -142,7 +142,7 @@ def test_held_out_scores_follow_the_folding(method):
     gold = codes_of(votes, ["old mill", "a rill"])
     for fold, share in ((False, 0), (True, 0.5)):
         options = MethodOptions(fold, fold, letter_pairs)
-        scores = gold_scores(kinds.named("text"), method, votes, gold, options)
+        scores = Outcome.of(kinds.named("text"), method, votes, votes, gold, options).gold_scores
         assert scores.method == scores.majority == share
 
 

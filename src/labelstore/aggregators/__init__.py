@@ -27,7 +27,7 @@ def check(kind: Kind, method: str) -> None:
 def aggregate(
     kind: Kind, method: str, votes: Votes, known: Codes, options: MethodOptions
 ) -> Consensus:
-    """Each item's consensus. `known` holds per item its gold or decided label, or NONE."""
+    """Each item's consensus. `known` holds per item its gold label, or NONE."""
     check(kind, method)
     consensus: Consensus = _package(kind).aggregate(method, votes, known, options)
     return consensus

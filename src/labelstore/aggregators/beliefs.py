@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from labelstore.kernels.compiled import in_threads
+from labelstore.kernels.compiled import Shard, in_threads
 from labelstore.kernels.grouping import ranges, ratio, totals
 from labelstore.kernels.tally import leaders
 from labelstore.records import NONE, Codes, Consensus, Floats, Offsets, Votes
@@ -32,11 +32,9 @@ class Beliefs:
     """Per annotator: how much their vote weighs, on any scale."""
 
     @staticmethod
-    def in_blocks(work: Callable[[slice], Beliefs], blocks: list[slice]) -> Beliefs:
-        """Joins the beliefs about ranges of items, each of which numbers its own from 0."""
-        parts = in_threads(work, blocks)
-        for part, items in zip(parts, blocks, strict=True):
-            part.item[:] += items.start
+    def joined(work: Callable[[Shard], Beliefs], shards: list[Shard]) -> Beliefs:
+        """The beliefs about consecutive shards of items, worked out side by side."""
+        parts = in_threads(work, shards)
         return replace(
             parts[0],
             item=np.concatenate([part.item for part in parts]),
@@ -71,9 +69,21 @@ class Beliefs:
         posterior /= posterior.sum(axis=1, keepdims=True)
         return posterior
 
-    def log_likelihood(self, items: NDArray[np.integer]) -> Floats:
-        """log P(the item's votes | class) as float32 [row, class], up to a constant in each row."""
-        return np.log(self.posterior(items) / self.prior.astype(np.float32))
+    def log_likelihood(self, items: NDArray[np.integer], doubt: Floats | float = 0) -> Floats:
+        """log P(the item's votes | class) as float32 [row, class], up to a constant in each row.
+
+        `doubt` is per item the chance that its votes tell nothing.
+        """
+        prior = self.prior.astype(np.float32)
+        logs: Floats = np.log(doubted(self.posterior(items), prior, doubt) / prior)
+        return logs
+
+
+def doubted(posterior: Floats, prior: Floats, doubt: Floats | float) -> Floats:
+    """Each row with that share of it given back to the prior."""
+    share = np.reshape(doubt, (-1, 1)).astype(np.float32)
+    mixed: Floats = (1 - share) * posterior + share * prior
+    return mixed
 
 
 def cells_of(items: NDArray[np.integer], cell_item: Codes) -> tuple[Offsets, Offsets]:

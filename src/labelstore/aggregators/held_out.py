@@ -1,5 +1,7 @@
 """How often a method finds the gold answers when they are hidden from it."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -8,41 +10,56 @@ import numpy as np
 
 from labelstore import aggregators
 from labelstore.kinds import Kind
-from labelstore.records import NONE, Codes, MethodOptions, Offsets, Votes
+from labelstore.records import NONE, Codes, Mask, MethodOptions, Offsets, Votes
 
 _LARGE = 200_000  # votes
 _SLIGHT = 0.01  # gold on a smaller share of the votes teaches next to nothing
+_CLEARLY = 2.5  # standard errors, in a sign test
+_SIMPLER = {"majority", "bwa", "dawid-skene"}
 
 
 @dataclass(frozen=True)
-class GoldScores:
-    """Shares of the gold items with votes whose label is right as a whole."""
+class HeldOut:
+    """Each fold of the gold items is scored by a fit that knows only the other folds' answers."""
 
-    n_items: int
-    method: float
-    majority: float
+    kind: Kind
+    gold: Codes
+    folds: list[Offsets]
+    options: MethodOptions
 
+    @classmethod
+    def of(cls, kind: Kind, votes: Votes, gold: Codes, options: MethodOptions) -> HeldOut | None:
+        """`gold` holds per item a code of `votes.labels`, or NONE. None if none has a vote."""
+        n_votes = np.diff(votes.offsets)
+        items = np.flatnonzero((gold != NONE) & (n_votes > 0))
+        if not len(items):
+            return None
+        items = items[np.argsort(votes.item_keys[items])]
+        n_folds = min(_n_folds(len(votes), int(n_votes[items].sum())), len(items))
+        return cls(kind, gold, [items[fold::n_folds] for fold in range(n_folds)], options)
 
-def gold_scores(
-    kind: Kind, method: str, votes: Votes, gold: Codes, options: MethodOptions
-) -> GoldScores | None:
-    """Each fold of the gold items is scored by a fit that knows only the other folds' answers.
+    def is_right(self, method: str, votes: Votes) -> Mask:
+        """Per gold item with votes, in the order of the items: whether its label is right."""
+        folds = self.folds
+        if method == "majority":  # it learns nothing from other items
+            votes, folds = votes.select((self.gold != NONE)[votes.item]), [np.concatenate(folds)]
+        # A shape brings its own test where labels can be equal without being the same code.
+        package = import_module(f"{aggregators.__name__}.{self.kind.shape}")
+        right_items = getattr(package, "right_items", partial(_right_items, self.kind))
+        right = right_items(method, votes, self.gold, self.options, folds)
+        return np.isin(np.sort(np.concatenate(folds)), right)
 
-    `gold` holds per item a code of `votes.labels`, or NONE. None if no gold item has a vote.
-    """
-    items = np.flatnonzero((gold != NONE) & (np.diff(votes.offsets) > 0))
-    if not len(items):
-        return None
-    items = items[np.argsort(votes.item_keys[items])]
-    on_gold = votes.select((gold != NONE)[votes.item])
-    n_folds = min(_n_folds(len(votes), len(on_gold)), len(items))
-    folds = [items[fold::n_folds] for fold in range(n_folds)]
-    # A shape brings its own count where labels can be equal without being the same code.
-    package = import_module(f"{aggregators.__name__}.{kind.shape}")
-    count_right = getattr(package, "count_right", partial(_count_right, kind))
-    majority = count_right("majority", on_gold, gold, options, [items])
-    own = majority if method == "majority" else count_right(method, votes, gold, options, folds)
-    return GoldScores(len(items), own / len(items), majority / len(items))
+    def clearly_better(self, than: Mask, votes: Votes) -> tuple[str, Mask] | None:
+        """The best of the simpler methods, if it beats these results by more than luck would."""
+        if np.count_nonzero(~than) <= _CLEARLY**2:  # not even a flawless method would
+            return None
+        better = {}
+        for method in sorted(_SIMPLER.intersection(aggregators.names(self.kind))):
+            right = self.is_right(method, votes)
+            wins, losses = np.count_nonzero(right & ~than), np.count_nonzero(than & ~right)
+            if wins - losses > _CLEARLY * np.sqrt(wins + losses):
+                better[method] = right
+        return max(better.items(), key=lambda each: each[1].sum(), default=None)
 
 
 def _n_folds(n_votes: int, n_on_gold: int) -> int:
@@ -52,13 +69,13 @@ def _n_folds(n_votes: int, n_on_gold: int) -> int:
     return 5 if n_votes < _LARGE else 2
 
 
-def _count_right(
+def _right_items(
     kind: Kind, method: str, votes: Votes, gold: Codes, options: MethodOptions, folds: list[Offsets]
-) -> int:
-    n_right = 0
+) -> Offsets:
+    right = []
     for hidden in folds:
         known = gold.copy()
         known[hidden] = NONE
         label = aggregators.aggregate(kind, method, votes, known, options).label
-        n_right += int((label[hidden] == gold[hidden]).sum())
-    return n_right
+        right.append(hidden[label[hidden] == gold[hidden]])
+    return np.concatenate(right)

@@ -59,6 +59,8 @@ def record_consensus(
         ), touches AS (
             SELECT item_id, revision FROM touched JOIN _batches USING (task_id, batch_id)
             UNION SELECT item_id, undone_in FROM touched JOIN _batches USING (task_id, batch_id)
+            UNION SELECT item_id, undone_in FROM _gold JOIN _batches USING (task_id, batch_id)
+                WHERE task_id = :task
             UNION SELECT item_id, revision FROM touched JOIN _bans USING (task_id, annotator_id)
             UNION SELECT item_id, edited_in FROM touched JOIN _values USING (task_id, value_id)
         ), causes AS (

@@ -66,6 +66,20 @@ def n_items_voted_on(session: Session, task: Task) -> int:
     return int(session.one(sql, task=task.id))
 
 
+def copies(session: Session, task: Task) -> list[list[str]]:
+    """The names in each group of annotators who count as one, in order."""
+    rows = session.rows(
+        """SELECT counted_as_annotator_id, name
+        FROM _annotator_weights JOIN _annotators USING (task_id, annotator_id)
+        WHERE task_id = :task AND counted_as_annotator_id IS NOT NULL""",
+        task=task.id,
+    )
+    groups: dict[int, list[str]] = {}
+    for group, name in rows:
+        groups.setdefault(group, []).append(name)
+    return sorted(map(sorted, groups.values()))
+
+
 def replace_results(session: Session, task: Task, results: dict[str, pa.Table]) -> None:
     """Put these rows, keyed by table, in place of all that was derived from the task's votes."""
     for derived in _DERIVED:

@@ -13,6 +13,7 @@ from labelstore.records import Codes, Floats, Offsets
 _FACTORS_AT_ONCE = 16  # whose product cannot underflow
 _AHEAD = 12  # votes; rows lie all over memory, and waiting for each took two thirds of the time
 _LINE = 64  # bytes that one prefetch loads
+_NEGLIGIBLE = 1e-4
 
 
 @kernel
@@ -102,3 +103,72 @@ def shrink(
             for state in range(said[answer], width, n_classes):
                 extra = imagined[state] * usual[state] * odds[annotator]
                 out[state] = (seen[state] + extra) * scale[state]
+
+
+@kernel
+def leave_out(
+    offsets: Offsets,
+    annotator: Codes,
+    answer: Codes,
+    likelihood: Floats,
+    n_counted: Floats,
+    posterior: Floats,
+) -> None:
+    """Change each item's posterior to what it would be had the item not been counted.
+
+    `n_counted` [annotator, class] holds the real and imagined votes behind `likelihood`.
+    """
+    for item in range(len(posterior)):
+        for truth in range(posterior.shape[1]):
+            own = posterior[item, truth]
+            for vote in range(offsets[item], offsets[item + 1] if own >= _NEGLIGIBLE else 0):
+                n_all = n_counted[annotator[vote], truth]
+                kept = max(1 - own / (likelihood[answer[vote], truth] * n_all), 0.01)
+                posterior[item, truth] *= kept / (1 - own / n_all)
+        posterior[item] /= posterior[item].sum()
+
+
+@kernel
+def shared_errors(
+    offsets: Offsets,
+    annotator: Codes,
+    label: Codes,
+    posterior: Floats,
+    accuracy: Floats,
+    coincidence: Floats,
+) -> Floats:
+    """Two rows, per item: sums over its pairs of votes, in expectation over its class.
+
+    The first is 0 on average if votes are independent. It adds the covariance of the two being
+    right, given `accuracy` [annotator, class], and how much more often two wrong ones are equal
+    than `coincidence` [class] says. The second is the product of their standard deviations.
+    """
+    n_classes = posterior.shape[1]
+    sums, n_given = np.zeros((2, len(posterior))), np.zeros(n_classes)
+    for item in range(len(posterior)):
+        start, stop, n_equal = offsets[item], offsets[item + 1], 0.0
+        for vote in range(start, stop):
+            n_equal += n_given[label[vote]]
+            n_given[label[vote]] += 1
+        for truth in range(n_classes):
+            if posterior[item, truth] < _NEGLIGIBLE:
+                continue
+            n_right, n_wrong = n_given[truth], stop - start - n_given[truth]
+            found = n_equal - n_right * (n_right - 1) / 2
+            found -= coincidence[truth] * n_wrong * (n_wrong - 1) / 2
+            surprises, spreads, most = 0.0, 0.0, 0.0
+            for vote in range(start, stop):
+                expected = accuracy[annotator[vote], truth]
+                surprise, spread = (
+                    (label[vote] == truth) - expected,
+                    (expected - expected**2) ** 0.5,
+                )
+                found += surprise * surprises
+                most += spread * spreads
+                surprises += surprise
+                spreads += spread
+            sums[0, item] += posterior[item, truth] * found
+            sums[1, item] += posterior[item, truth] * most
+        for vote in range(start, stop):
+            n_given[label[vote]] = 0
+    return sums

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from labelstore.records import Floats
 
-_VOTE_CORRELATION = 0.1
 _FEW_ANSWERS = 16
 
 
@@ -55,19 +54,3 @@ def softmax(logits: Floats) -> Floats:
     powers /= powers.sum(axis=-1, keepdims=True)
     probabilities: Floats = powers
     return probabilities
-
-
-def worth_of_a_vote(posterior: Floats, n_votes: NDArray[np.integer], accuracy: float) -> Floats:
-    """Per row: how far one more vote is expected to lower the posterior's Brier score.
-
-    The voter is right with probability `accuracy`, and otherwise errs evenly. Votes on one item
-    are alike, so each earlier one lessens what the next can add.
-    """
-    wrong = (1 - accuracy) / max(posterior.shape[2] - 1, 1)
-    squares = np.square(posterior)
-    sharpness = squares.sum(axis=2, keepdims=True)
-    chance = wrong + (accuracy - wrong) * posterior
-    after = (wrong**2 * sharpness + (accuracy**2 - wrong**2) * squares) / chance
-    gain = (after.sum(axis=2) - sharpness[..., 0]).sum(axis=1)
-    worth: Floats = np.maximum(gain, 0) / (1 + _VOTE_CORRELATION * n_votes)
-    return worth

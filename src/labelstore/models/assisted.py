@@ -20,6 +20,7 @@ _CALIBRATION_CELLS = 100_000
 _ROWS_PER_SHIFT = 100
 _SHARPEST = 2.5
 _REFITS = 3
+_WELL_INFORMED = 0.1  # of the entropy
 
 # People and models are misled by the same items, so no source counts in full.
 _CONTENT_SAY = 0.9
@@ -163,14 +164,14 @@ def _share(probabilities: Floats) -> Floats:
     return share
 
 
-def posterior(evidence: Evidence, models: Sequence[Floats], fit_on: Rows) -> Floats:
-    """From the votes and from models' out-of-fold probabilities.
+def posterior(evidence: Evidence, alone: Floats, models: Sequence[Floats], fit_on: Rows) -> Floats:
+    """From the votes and from models' out-of-fold probabilities. `alone` is from the votes only.
 
     Each model weighs as much as it helps to predict the votes of the rows `fit_on`, so one that
     knows nothing has no say.
     """
     if not len(fit_on):
-        return evidence.posterior()
+        return alone
     scores = [np.log(each + _SMALLEST) for each in models]
     sample, found = [each[fit_on] for each in scores], evidence.posterior()
     # Wrong votes make a model look worse than it is; each posterior holds fewer of them.
@@ -178,4 +179,15 @@ def posterior(evidence: Evidence, models: Sequence[Floats], fit_on: Rows) -> Flo
         beliefs = evidence.pinned(found)
         log_ratio = Calibration.fit(sample, beliefs[fit_on], 1, _SHARPEST)(scores)
         found = evidence.refitted(beliefs, log_ratio) if turn else evidence.posterior(log_ratio)
-    return found
+    # Without news from the content, judging the annotators anew would only overrule the method.
+    trust = min(_explained(beliefs[fit_on], log_ratio[fit_on]) / _WELL_INFORMED, 1)
+    return found if trust == 1 else trust * found + (1 - trust) * alone
+
+
+def _explained(beliefs: Floats, log_ratio: Floats) -> float:
+    """The share of the entropy of the answers that the content removes."""
+    sample = slice(None, None, -(-beliefs.size // _CALIBRATION_CELLS))
+    logs = np.log(_share(beliefs[sample]))
+    given_content = np.log(softmax(logs + log_ratio[sample]))
+    before, after = (-(beliefs[sample] * each).sum(dtype=float) for each in (logs, given_content))
+    return max(float(1 - after / before), 0) if before > 0 else 0

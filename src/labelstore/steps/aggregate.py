@@ -1,64 +1,57 @@
 """The aggregate step: from votes to consensus, the NDA, agreement and splits."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 
-from labelstore import aggregators
-from labelstore.arrays import table, to_strings
+from labelstore.arrays import table, to_ids
 from labelstore.db import events, history, runs, splits, votes
 from labelstore.db.events import Event
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.db.votes import StoredVotes
 from labelstore.progress import bar
-from labelstore.records import NONE, Consensus, Mask, Measures, MethodOptions
-from labelstore.steps import splitting
+from labelstore.records import NONE, Measures, MethodOptions
+from labelstore.steps import copies, splitting
 from labelstore.steps.crowd import Crowd, method_options
 from labelstore.steps.running import Facts, Job, Step
 from labelstore.steps.splitting import Assignment, StoredSplits
 
+if TYPE_CHECKING:
+    from labelstore.aggregators.outcome import Outcome
+
 # The events that can change what the votes say.
 VOTE_EVENTS = [
-    event for event in Event if event not in (Event.CONTENT, Event.PREDICTIONS, Event.CONSENSUS)
+    event
+    for event in Event
+    if event not in (Event.DECISION, Event.CONTENT, Event.PREDICTIONS, Event.CONSENSUS)
 ]
 
 
 @dataclass(frozen=True)
 class Aggregated:
     crowd: Crowd
-    consensus: Consensus
-    from_machine: Mask
+    outcome: Outcome
     measures: Measures
     assignment: Assignment
-    gold_scores: Facts | None
 
 
-def consensus_of(crowd: Crowd, options: MethodOptions) -> tuple[Consensus, Mask]:
-    """People's consensus, with the machines' where no person voted; and which items those are."""
-    kind, method = crowd.task.kind, crowd.task.settings.method
-    people = aggregators.aggregate(kind, method, crowd.votes, crowd.known, options)
-    unvoted = (np.diff(crowd.votes.offsets) == 0) & (np.diff(crowd.everyone.offsets) > 0)
-    if not unvoted.any():
-        return people, unvoted
+def outcome_of(crowd: Crowd, options: MethodOptions) -> Outcome:
+    from labelstore.aggregators.outcome import Outcome
 
-    machine_votes = crowd.everyone.select(unvoted[crowd.everyone.item])
-    machines = aggregators.aggregate(kind, method, machine_votes, crowd.known, options)
-    built = [to_strings([]) if c.new_texts is None else c.new_texts for c in (people, machines)]
-    machine_label = machines.label + len(built[0]) * (machines.label >= len(crowd.votes.labels))
-    both = Consensus(
-        label=np.where(unvoted, machine_label, people.label).astype(np.int32),
-        confidence=np.where(unvoted, machines.confidence, people.confidence),
-        is_tie=np.where(unvoted, machines.is_tie, people.is_tie),
-        weight=people.weight,
-        new_texts=pa.concat_arrays([texts.cast(pa.large_string()) for texts in built]),
-        tables={
-            name: pa.concat_tables(c.tables[name] for c in (people, machines) if name in c.tables)
-            for name in people.tables | machines.tables
-        },
+    task = crowd.task
+    return Outcome.of(
+        task.kind, task.settings.method, crowd.votes, crowd.everyone, crowd.gold, options
     )
-    return both, unvoted
+
+
+def method_used(session: Session, task: Task) -> str:
+    """The task's method, or the simpler one that `auto` last gave way to."""
+    last = runs.last_success(session, task, "aggregate")
+    return str((last.summary if last else {}).get("method", task.settings.method))
 
 
 def vote_settings(task: Task) -> Facts:
@@ -89,30 +82,21 @@ def _compute(job: Job, stored: tuple[StoredVotes, StoredSplits]) -> Aggregated:
         crowd = Crowd.of(task, stored[0])
         del stored
         advance(1)
-        consensus, from_machine = consensus_of(crowd, options)
+        outcome = outcome_of(crowd, options)
         advance(2)
         measures = task.kind.measures.measure(crowd.votes, crowd.everyone, crowd.gold, options)
+        measures = copies.allowed_for(measures, crowd, outcome.votes, options)
         assignment = splitting.assign(crowd, stored_splits, options)
-        gold_scores = _gold_scores(crowd, options)
-    return Aggregated(crowd, consensus, from_machine, measures, assignment, gold_scores)
-
-
-def _gold_scores(crowd: Crowd, options: MethodOptions) -> Facts | None:
-    if (crowd.gold == NONE).all():
-        return None
-    from labelstore.aggregators.held_out import gold_scores
-
-    task = crowd.task
-    scores = gold_scores(task.kind, task.settings.method, crowd.votes, crowd.gold, options)
-    return vars(scores) if scores else None
+    return Aggregated(crowd, outcome, measures, assignment)
 
 
 def _write(session: Session, job: Job, result: Aggregated) -> Facts:
-    task, crowd, consensus, measures = job.task, result.crowd, result.consensus, result.measures
+    task, crowd, outcome, measures = job.task, result.crowd, result.outcome, result.measures
+    consensus = outcome.consensus
     per_item = table(
         item_id=crowd.item_ids,
         value_id=crowd.label_ids(session, consensus.label, consensus.new_texts),
-        from_machine=result.from_machine,
+        from_machine=outcome.from_machine,
         confidence=consensus.confidence,
         is_tie=consensus.is_tie,
         n_votes=np.diff(crowd.votes.offsets).astype(np.int32),
@@ -120,14 +104,19 @@ def _write(session: Session, job: Job, result: Aggregated) -> Facts:
         agreement_all=measures.agreement_all,
         entropy=measures.entropy,
     )
-    weights = table(annotator_id=crowd.annotator_ids, weight=consensus.weight)
+    weights = table(
+        annotator_id=crowd.annotator_ids,
+        weight=consensus.weight,
+        counted_as_annotator_id=to_ids(copies.counted_as(outcome.votes), crowd.annotator_ids),
+    )
     further = {n: crowd.under_ids(t) for n, t in (measures.tables | consensus.tables).items()}
     votes.replace_results(
         session, task, {"consensus": per_item, "annotator_weights": weights, **further}
     )
     assignment = result.assignment
     splits.assign(session, task, assignment.scheme, assignment.item_ids, assignment.splits)
-    return _summary(job, result, _record_changes(session, job))
+    groups = votes.copies(session, task) if outcome.votes.copies.groups else []
+    return _summary(job, result, _record_changes(session, job), groups)
 
 
 def _record_changes(session: Session, job: Job) -> int:
@@ -147,9 +136,10 @@ def _record_changes(session: Session, job: Job) -> int:
     return history.record_consensus(session, task, revision, run.id, since, otherwise)
 
 
-def _summary(job: Job, result: Aggregated, changed: int) -> Facts:
-    method, n_votes = job.task.settings.method, len(result.crowd.everyone)
-    labelled, ties = int((result.consensus.label != NONE).sum()), int(result.consensus.is_tie.sum())
+def _summary(job: Job, result: Aggregated, changed: int, groups: list[list[str]]) -> Facts:
+    consensus, method = result.outcome.consensus, result.outcome.method
+    labelled, ties = int((consensus.label != NONE).sum()), int(consensus.is_tie.sum())
+    n_votes = len(result.crowd.everyone)
     alpha = result.measures.tables["task_stats"].to_pylist()[0].get("alpha")
     figures = [f"{ties:,} tied"]
     if job.previous:
@@ -157,11 +147,15 @@ def _summary(job: Job, result: Aggregated, changed: int) -> Facts:
     if alpha is not None and not np.isnan(alpha):
         figures.append(f"Krippendorff's alpha {alpha:.3f}")
     lines = [f"{labelled:,} labels from {n_votes:,} votes by {method}; {', '.join(figures)}."]
-    if scores := result.gold_scores:
+    if groups:
+        lines.append(copies.described(groups))
+    if scores := result.outcome.gold_scores:
         lines.append(
-            f"On {scores['n_items']:,} gold items, hidden from it: {method} is right on "
-            f"{scores['method']:.1%}, majority vote on {scores['majority']:.1%}."
+            f"On {scores.n_items:,} gold items, hidden from it: {method} is right on "
+            f"{scores.method:.1%}, majority vote on {scores.majority:.1%}."
         )
+        if scores.auto is not None:
+            lines[-1] += f" auto is right on only {scores.auto:.1%}, so it used {method}."
     if result.assignment.note:
         lines.append(result.assignment.note)
     return {
@@ -173,7 +167,9 @@ def _summary(job: Job, result: Aggregated, changed: int) -> Facts:
         "ties": ties,
         "alpha": alpha,
         "scheme": result.assignment.scheme.name,
-        "gold": scores,
+        "gold": scores and vars(scores),
+        "method": method,
+        "copies": groups,
     }
 
 

@@ -147,7 +147,10 @@ def undo_class_edit(task: Task) -> Edit:
 def undo_import(task: Task, batch: int) -> Edit:
     def edit(session: Session) -> str:
         annotations.task_of_batch(session, batch)
-        history.record(session, task, annotations.undo(session, task, batch), Event.UNDO)
+        revision = annotations.undo(session, task, batch)
+        # The stored consensus has learnt from this batch, so the next aggregation notes changes.
+        if runs.last_success(session, task, "aggregate") is None:
+            history.record(session, task, revision, Event.UNDO)
         classes.drop_unused(session, task)
         if later := annotations.leaning_on(session, task, batch):
             return (
@@ -193,7 +196,7 @@ def apply(workspace: Workspace, task: Task, edit: Edit, dry_run: bool) -> Effect
 def _labels(workspace: Workspace, task: Task, stored: StoredVotes, item_ids: Codes) -> pa.Array:
     """The label that these votes give to each of the items."""
     crowd = Crowd.of(task, stored)
-    consensus, _ = aggregate.consensus_of(crowd, method_options(workspace, task))
+    consensus = aggregate.outcome_of(crowd, method_options(workspace, task)).consensus
     codes = np.where(crowd.known == NONE, consensus.label, crowd.known)
     removed = stored.decisions.filter(stored.decisions["value_id"].is_null())
     codes[crowd.item_codes(to_numpy(removed["item_id"]))] = NONE

@@ -18,7 +18,7 @@ from labelstore.db.tasks import Task
 from labelstore.db.votes import StoredVotes
 from labelstore.kernels.coding import Coded
 from labelstore.records import NONE, SPLITS, Codes, Floats
-from labelstore.steps import splitting
+from labelstore.steps import aggregate, splitting
 from labelstore.steps.content import TaskContent
 from labelstore.steps.crowd import Crowd, method_options
 from labelstore.steps.learning.records import Material, Split
@@ -50,11 +50,13 @@ class Stored:
     votes: StoredVotes
     groups: Groups
     curated: Curated
+    method: str
 
     @classmethod
     def read(cls, session: Session, task: Task) -> Stored:
         curated = Curated.read(session, task, without_assisted_labels(task))
-        return cls(votes.read(session, task), splits.groups(session, task), curated)
+        method = aggregate.method_used(session, task)
+        return cls(votes.read(session, task), splits.groups(session, task), curated, method)
 
 
 def without_assisted_labels(task: Task) -> Task:
@@ -63,6 +65,8 @@ def without_assisted_labels(task: Task) -> Task:
 
 
 def material_of(job: Job, crowd: Crowd, stored: Stored) -> Material:
+    from labelstore.aggregators.outcome import Independent
+
     items = stored.curated.items
     _, items = by_item_code(crowd, to_numpy(items["item_id"]), items)
     return Material(
@@ -70,6 +74,10 @@ def material_of(job: Job, crowd: Crowd, stored: Stored) -> Material:
         options=method_options(job.workspace, job.task, job.device),
         votes=crowd.votes,
         everyone=crowd.everyone,
+        independent=Independent.of(
+            job.task.kind, job.task.settings.method, crowd.votes, crowd.everyone, crowd.gold
+        ).everyone,
+        method=stored.method,
         names=whole(items["name"].cast(pa.large_string())),
         group_keys=splitting.group_keys(crowd, stored.groups),
         consensus=crowd.label_codes(to_numpy(items["value_id"], NONE)),

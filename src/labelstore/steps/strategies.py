@@ -40,7 +40,7 @@ def _compute(method: str, job: Job, stored: StoredVotes) -> tuple[Crowd, Consens
     """As in the paper, over people's and machines' transcriptions together."""
     crowd = Crowd.of(job.task, stored)
     options = method_options(job.workspace, job.task, job.device)
-    return crowd, aggregators.aggregate(job.task.kind, method, crowd.everyone, crowd.known, options)
+    return crowd, aggregators.aggregate(job.task.kind, method, crowd.everyone, crowd.gold, options)
 
 
 def _write(session: Session, job: Job, result: tuple[Crowd, Consensus]) -> Facts:

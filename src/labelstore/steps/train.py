@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from labelstore.arrays import table, to_ids, to_strings
 from labelstore.db import content as stored_content
-from labelstore.db import models, runs, splits
+from labelstore.db import events, models, runs, splits
+from labelstore.db.events import Event
 from labelstore.db.models import StoredPredictions, Training
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
@@ -40,7 +41,8 @@ class _Computed:
 def label_inputs(session: Session, task: Task) -> Facts:
     """What changes whenever a label, or a vote behind one, may have."""
     last = runs.last_success(session, task, "aggregate")
-    return aggregate.STEP.inputs(session, task) | {"aggregate": last and last.id}
+    revision = events.latest(session, task, *aggregate.VOTE_EVENTS, Event.DECISION)
+    return {"revision": revision, "aggregate": last and last.id}
 
 
 def training_settings(task: Task) -> Facts:

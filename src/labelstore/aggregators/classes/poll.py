@@ -8,12 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from labelstore.aggregators.beliefs import Beliefs
+from labelstore.aggregators.classes.variation import imagined_votes
 from labelstore.arrays import to_arrow
 from labelstore.kernels.grouping import distinct_pairs, totals
 from labelstore.kernels.tally import Tally, tally
 from labelstore.records import NONE, Codes, Floats, Labels, Mask, Votes
 
-_DOUBT = 5  # votes of an average annotator that everyone's record starts with
+_FEWEST_IMAGINED = 5  # votes of an average annotator that everyone's record starts with
 _MOST_SAY = 10  # times that of an item with the usual number of votes
 
 
@@ -60,6 +61,7 @@ class Poll:
             votes,
             annotator=votes.annotator + 1,
             n_annotators=votes.n_annotators + 1,
+            is_machine=None if votes.is_machine is None else np.append(False, votes.is_machine),
             label=votes.label if in_use.all() else renumbered[votes.label],
             labels=Labels(texts, keys, len(classes), votes.labels.ordered),
         )
@@ -84,20 +86,30 @@ class Poll:
         return teaches
 
     @cached_property
+    def usual_votes(self) -> float:
+        """The median number of votes on the items that teach."""
+        size = np.diff(self.votes.offsets)[self.teaches]
+        return float(np.median(size)) if len(size) else 1
+
+    @cached_property
     def say(self) -> Floats:
-        """Per item: its weight in the picture of the whole crowd, which no one item may paint.
+        """Per item: its weight in figures about the whole crowd, which is limited.
 
         An item that everybody answered, such as a tutorial's, can hold most of a task's votes.
         """
-        size = np.diff(self.votes.offsets)
-        usual = np.median(size[self.teaches]) if self.teaches.any() else 1
-        say: Floats = np.minimum(_MOST_SAY * usual / size, 1)
+        say: Floats = np.minimum(_MOST_SAY * self.usual_votes / np.diff(self.votes.offsets), 1)
         return say
 
     @cached_property
-    def lone(self) -> Floats:
-        """Per class: its votes on items that do not teach."""
-        return totals(self.votes.label[~self.teaches[self.votes.item]], self.n_classes)
+    def is_checked(self) -> Mask:
+        """Per vote: whether its item has a known answer or, for a machine's, a person's vote."""
+        votes = self.votes
+        is_checked: Mask = (self.known != NONE)[votes.item]
+        if votes.is_machine is not None:
+            by_machine = votes.is_machine[votes.annotator]
+            has_person = totals(votes.item[~by_machine], self.n_items) > 0
+            is_checked |= by_machine & has_person[votes.item]
+        return is_checked
 
     @cached_property
     def answers(self) -> Answers:
@@ -118,7 +130,9 @@ class Poll:
         n_right = totals(
             tested.annotator, votes.n_annotators, tested.label == self.known[tested.item]
         )
-        accuracy = self.smoothed(n_right, totals(tested.annotator, votes.n_annotators))
+        accuracy = _smoothed(
+            n_right, totals(tested.annotator, votes.n_annotators), _FEWEST_IMAGINED
+        )
         return self.shares(accuracy / (1 - accuracy))
 
     @cached_property
@@ -126,14 +140,12 @@ class Poll:
         """Per class: its number of items by their shares, plus one."""
         return totals(self.cells.label, self.n_classes, self.start) + 1
 
-    def shares(self, weight: Floats, lean: Floats | None = None) -> Floats:
-        """Per cell: its share of the item's votes, given each annotator's and class's weight."""
+    def shares(self, weight: Floats) -> Floats:
+        """Per cell: its share of the item's votes, given each annotator's weight."""
         cells = self.cells
         shares = totals(
             cells.cell, len(cells.item), weight.astype(np.float32)[self.votes.annotator]
         )
-        if lean is not None:
-            shares *= lean[cells.label]
         shares /= self.per_item(shares)[cells.item]
         return shares.astype(np.float32)
 
@@ -163,17 +175,40 @@ class Poll:
         weight = self.informedness(n_right, prior)
         return Beliefs(self.cells.item, self.cells.label, per_cell, prior, weight)
 
-    def informedness(self, n_right: Floats, prior: Floats) -> Floats:
+    def informedness(self, n_right: Floats, prior: Floats, most_imagined: float = np.inf) -> Floats:
         """Per annotator: how far they beat their own answers shuffled; 0 is chance, 1 perfect."""
         lucky = totals(
             self.answers.annotator, len(n_right), self.answers.count * prior[self.answers.label]
         )
         gain, room = n_right - lucky, self.n_votes * (1 - (prior * prior).sum())
-        return np.minimum(self.smoothed(gain, room), 1)
+        n_imagined = max(min(self.n_imagined, most_imagined), _FEWEST_IMAGINED)
+        return np.minimum(_smoothed(gain, room, n_imagined), 1)
 
-    @staticmethod
-    def smoothed(hits: Floats, tries: Floats) -> Floats:
-        """Per annotator: a rate, drawn toward everyone's."""
-        usual = (hits.sum() + 1) / (tries.sum() + 2)
-        rate: Floats = (hits + _DOUBT * usual) / (tries + _DOUBT)
-        return rate
+    def smoothed(self, hits: Floats, tries: Floats) -> Floats:
+        """Per annotator: a rate, drawn toward everyone's as far as their skills are alike."""
+        return _smoothed(hits, tries, self.n_imagined)
+
+    @cached_property
+    def n_imagined(self) -> float:
+        """Votes of an average annotator that everyone's accuracy starts with."""
+        cells = self.cells
+        taught = (cells.count * self.teaches[cells.item]).astype(np.float32)
+        belief = self.pinned(self.start**2 / self.per_item(self.start**2)[cells.item])
+        met = totals(cells.label, self.n_classes, belief * self.per_item(taught)[cells.item])
+        accuracy = totals(cells.label, self.n_classes, belief * taught) / np.maximum(met, 1)
+        surprise = belief - self.per_item(belief * accuracy[cells.label])[cells.item]
+        surprise *= self.teaches[cells.item]
+        n_votes = max(float(self.n_votes.sum()), 1)
+        imagined = imagined_votes(
+            totals(self.votes.annotator, self.votes.n_annotators, surprise[cells.cell])[:, None],
+            self.n_votes,
+            variance=float(met @ (accuracy * (1 - accuracy))) / n_votes,
+            information=float(taught @ surprise**2) / n_votes,
+        )
+        return max(imagined, _FEWEST_IMAGINED)
+
+
+def _smoothed(hits: Floats, tries: Floats, n_imagined: float) -> Floats:
+    usual = (hits.sum() + 1) / (tries.sum() + 2)
+    rate: Floats = (hits + n_imagined * usual) / (tries + n_imagined)
+    return rate

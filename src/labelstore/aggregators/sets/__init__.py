@@ -1,22 +1,23 @@
 """Consensus on multi-label votes, by any method for classes.
 
-Each class that anyone ticked on an item becomes a yes-or-no question to all who voted there. One
-more question, to which all say no, stands for the classes that nobody ticked. All questions form
-one crowd, so the cost follows the ticks and not the number of classes.
+Each class that anyone ticked on an item becomes a yes-or-no question to all who voted there.
+Classes that are about equally common form a pool, whose questions are answered together. Up to two
+more questions for each item and pool, to which all say no, stand for the classes that nobody
+ticked. So the cost follows the ticks and not the number of classes.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from labelstore.aggregators import classes
-from labelstore.aggregators.beliefs import NEGLIGIBLE, cells_of, relative_weight
-from labelstore.arrays import to_strings
+from labelstore.aggregators.beliefs import NEGLIGIBLE, cells_of, doubted, relative_weight
+from labelstore.aggregators.sets.questions import Questions, cell_keys
 from labelstore.kernels.coding import Coded
 from labelstore.kernels.grouping import Integers, totals
-from labelstore.kernels.hashing import mix, pair_keys, text_keys
+from labelstore.kernels.hashing import mix
 from labelstore.kernels.sets import Members, Ticks
 from labelstore.kernels.tally import TIE, leaders
 from labelstore.kinds.sets import set_texts
@@ -26,13 +27,16 @@ from labelstore.records import (
     Consensus,
     Floats,
     Keys,
-    Labels,
     Mask,
     MethodOptions,
     Votes,
 )
 
 names = classes.names
+
+_POOL_RANGE = 3  # times as common as its rarest class, at most
+_MOST_POOLS = 3
+_FEW_ITEMS = 20
 
 
 @dataclass(frozen=True)
@@ -57,9 +61,10 @@ class TickBeliefs:
         posterior[row, label] = self.probability[cell]
         return np.clip(posterior, NEGLIGIBLE, 1 - NEGLIGIBLE)
 
-    def log_likelihood(self, items: NDArray[np.integer]) -> Floats:
+    def log_likelihood(self, items: NDArray[np.integer], doubt: Floats | float = 0) -> Floats:
         """log P(votes | it applies) - log P(votes | it does not), as float32 [row, class]."""
-        posterior, prior = self.posterior(items), self.prior.astype(np.float32)
+        prior = self.prior.astype(np.float32)
+        posterior = doubted(self.posterior(items), prior, doubt)
         return np.log(posterior / (1 - posterior) * ((1 - prior) / prior))
 
 
@@ -67,17 +72,32 @@ def beliefs(method: str, votes: Votes, known: Codes) -> TickBeliefs:
     """Known answers teach, but are not copied in."""
     members = Members.of(votes.labels)
     ticks = Ticks.of(votes, members)
-    questions = _questions(votes, ticks)
-    found = classes.beliefs(method, questions, _known_answers(votes, ticks, members, known))
-    is_yes = np.zeros(questions.n_items)
-    is_yes[found.item] = np.where(found.label, found.probability, 1 - found.probability)
-    probability, missed = np.split(is_yes, [len(ticks.item)])
+    pool_of = _pools(votes, ticks)
+    probability, none_missed = np.zeros(len(ticks.item)), np.ones(votes.n_items)
+    answers, weight = ticks.answers(votes), np.zeros(votes.n_annotators)
+    for pool in np.unique(pool_of) if len(pool_of) else [0]:
+        asked = Questions.of(votes, ticks, pool_of == pool)
+        found = classes.beliefs(
+            method, asked.as_votes(answers), asked.known_answers(members, known)
+        )
+        is_yes = np.zeros(len(asked.cells) + len(asked.items))
+        is_yes[found.item] = np.where(found.label, found.probability, 1 - found.probability)
+        probability[asked.cells], missed = np.split(is_yes, [len(asked.cells)])
+        np.multiply.at(none_missed, asked.items, 1 - missed)
+        weight += relative_weight(votes, found.weight) * ticks.count[asked.cells].sum()
 
     voted = np.diff(votes.offsets) > 0
-    all_ticked = totals(ticks.item, votes.n_items) == votes.n_classes
     prior = (totals(ticks.label, votes.n_classes, probability) + 0.5) / (voted.sum() + 1)
-    missed = np.where(voted, missed * ~all_ticked, np.nan)
-    return TickBeliefs(ticks, probability, missed, prior, found.weight)
+    return TickBeliefs(ticks, probability, np.where(voted, 1 - none_missed, np.nan), prior, weight)
+
+
+def _pools(votes: Votes, ticks: Ticks) -> Codes:
+    """Per class. A lone tick of a rare class is more often a slip than one of a common class."""
+    has_majority = 2 * ticks.count > np.diff(votes.offsets)[ticks.item]
+    n_items = totals(ticks.label, votes.n_classes, has_majority) + _FEW_ITEMS
+    steps = np.log(n_items.max(initial=1) / n_items) // np.log(_POOL_RANGE)
+    pools: Codes = np.minimum(steps, _MOST_POOLS - 1).astype(np.int32)
+    return pools
 
 
 def aggregate(method: str, votes: Votes, known: Codes, options: MethodOptions) -> Consensus:
@@ -85,7 +105,7 @@ def aggregate(method: str, votes: Votes, known: Codes, options: MethodOptions) -
     found, members = beliefs(method, votes, known), Members.of(votes.labels)
     item, label, probability = found.ticks.item, found.ticks.label, found.probability
     is_even = np.abs(2 * probability - 1) <= TIE
-    heads = _cell_keys(votes, found.ticks) & np.uint64(1) == 1
+    heads = cell_keys(votes, found.ticks) & np.uint64(1) == 1
     chosen = np.where(is_even, heads, probability > 0.5)
     is_tie = totals(item, votes.n_items, is_even) > 0
 
@@ -105,37 +125,6 @@ def aggregate(method: str, votes: Votes, known: Codes, options: MethodOptions) -
     confidence = np.minimum(chance_of(chosen) / possible, 1)
     code, new_texts = _coded(votes, members, item[chosen], label[chosen])
     return Consensus(code, confidence, is_tie, relative_weight(votes, found.weight), new_texts)
-
-
-def _questions(votes: Votes, ticks: Ticks) -> Votes:
-    """A question for each cell, then one for each item; 0 is no and 1 is yes."""
-    cell, vote, ticked = ticks.answers(votes)
-    texts = to_strings(["no", "yes"])
-    return replace(
-        votes,
-        item=np.concatenate([cell, votes.item + len(ticks.item)]),
-        annotator=np.concatenate([votes.annotator[vote], votes.annotator]),
-        label=np.concatenate([ticked, np.zeros(len(votes), np.int32)]),
-        item_keys=np.concatenate([_cell_keys(votes, ticks), votes.item_keys]),
-        labels=Labels(texts, text_keys(texts), 2),
-    )
-
-
-def _cell_keys(votes: Votes, ticks: Ticks) -> Keys:
-    return pair_keys(votes.item_keys[ticks.item], votes.labels.keys[ticks.label])
-
-
-def _known_answers(votes: Votes, ticks: Ticks, members: Members, known: Codes) -> Codes:
-    items = np.flatnonzero(known != NONE)
-    position, label = members.expand(known[items])
-    true_cells = items[position] * votes.n_classes + label
-    checked = np.flatnonzero(known[ticks.item] != NONE)
-    cells = ticks.item[checked].astype(np.int64) * votes.n_classes + ticks.label[checked]
-    answers = np.full(len(ticks.item) + votes.n_items, NONE, np.int32)
-    answers[checked] = np.isin(cells, true_cells)
-    n_missed = totals(position, len(items), ~np.isin(true_cells, cells))
-    answers[len(ticks.item) + items] = n_missed > 0
-    return answers
 
 
 def _coded(votes: Votes, members: Members, item: Codes, label: Codes) -> tuple[Codes, pa.Array]:

@@ -30,10 +30,10 @@ def aggregate(method: str, votes: Votes, known: Codes, options: MethodOptions) -
     return rated(votes, known, options, shards, spread(options, module.choose, shards))
 
 
-def count_right(
+def right_items(
     method: str, votes: Votes, gold: Codes, options: MethodOptions, folds: list[Offsets]
-) -> int:
-    """How many items of the folds get their gold text, under the folding, when it is hidden."""
+) -> Codes:
+    """The items of the folds that get their gold text, under the folding, when it is hidden."""
     module = _module(method)
     found: Iterable[tuple[Codes, pa.Array]]
     if hasattr(module, "choose"):
@@ -41,9 +41,9 @@ def count_right(
         found = ((shard.items, module.choose(shard).texts) for shard in shards)
     else:
         found = module.held_out(votes, gold, options, folds)
-    return sum(
-        int(are_equal(texts, texts_of(gold[items], votes.labels.texts), Folding.of(options)).sum())
-        for items, texts in found
+    folding, answers = Folding.of(options), votes.labels.texts
+    return np.concatenate(
+        [items[are_equal(texts, texts_of(gold[items], answers), folding)] for items, texts in found]
     )
 
 

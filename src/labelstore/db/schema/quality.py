@@ -27,7 +27,9 @@ word_stats = table(
     confidence=Double,
     alternatives=String,
 )
-annotator_weights = table("_annotator_weights", "task_id", "annotator_id", weight=Double)
+annotator_weights = table(
+    "_annotator_weights", "task_id", "annotator_id", weight=Double, counted_as_annotator_id=Integer
+)
 annotator_stats = table(
     "_annotator_stats",
     "task_id",

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from labelstore.records import NONE, Floats, Mask, Offsets, Votes
+from labelstore.records import Floats, Mask, Offsets, Votes
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,6 @@ def groups_of(people: Votes, everyone: Votes) -> list[Scored]:
     """People's votes; then, if there are any, those of the names that have none among them."""
     groups = [Scored(people, people)]
     if len(everyone) > len(people):
-        is_machine = np.ones(people.n_annotators + 1, bool)
-        is_machine[people.annotator] = is_machine[NONE] = False
+        is_machine = np.append(everyone.only_outside(people), False)
         groups.append(Scored(everyone.select(is_machine[everyone.annotator]), people))
     return [group for group in groups if group.own or len(group.votes)]

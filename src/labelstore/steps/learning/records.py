@@ -73,6 +73,10 @@ class Material:
     """Those that count."""
     everyone: Votes
     """Those, and the machines'."""
+    independent: Votes
+    """Everyone's as the method gets them, less the votes of annotators who copy another."""
+    method: str
+    """The one that gave `consensus`."""
     names: pa.Array
     group_keys: Keys
     """Of the item's group, or else its own key."""

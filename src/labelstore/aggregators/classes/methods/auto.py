@@ -1,7 +1,10 @@
-"""The default: a model of the annotators, checked by a vote in which the informed weigh most.
+"""The default. Each annotator has a confusion matrix, and at first their errors are independent.
 
-The model sees biases, but takes votes for independent, so it grows too sure and can bend what a
-class means. The vote can do neither.
+If the votes bear that out, the fit is the answer. In most real crowds they do not: some items are
+hard, and mislead many. Each annotator then gets a matrix for each level of difficulty, and the
+result is averaged with a vote in which the informed weigh most, which cannot bend what a class
+means as a model can. Votes do not show errors that everyone shares, so a share of the confidence
+is held back for those.
 """
 
 from dataclasses import dataclass, replace
@@ -9,118 +12,113 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from labelstore.aggregators.beliefs import Beliefs
-from labelstore.aggregators.classes import guessing, hierarchy
-from labelstore.aggregators.classes.matrices import room_for_subtypes
+from labelstore.aggregators.classes import confusions, guessing
+from labelstore.aggregators.classes.matrices import Fit, n_right, room_for_subtypes
 from labelstore.aggregators.classes.poll import Poll
+from labelstore.aggregators.classes.rounds import MAX_ROUNDS
+from labelstore.aggregators.classes.shared_errors import error_correlation
 from labelstore.kernels.grouping import distinct_pairs, slices, totals
-from labelstore.records import Floats
 
-_ROUNDS = 20
-_ITEMS_AT_ONCE = 1 << 15
+_LEVELS = 3
+_ITEMS_PER_LEVEL = 50  # of each class, on average
+_ROUNDS, _FEWEST_ROUNDS = 25, 2
+_MOST_VOTES_READ = 5_000_000  # over all rounds by difficulty; the first ones bring most of the gain
+_SLIGHT_CORRELATION = 0.015
 _LEAST_INFORMED = 0.01  # so that an item with only spammers' votes still has a winner
-_TO_NEIGHBOURS = (0.05, 0.9, 0.05)  # how a vote for an ordered class is shared out
-# The ends of the ranges that the calibration was measured on.
-_USUAL_ERROR = 0.12
-_MOST_CLASSES = 10
-_LEAST_SHARE = 0.65
+_SHARPEST = 2
+_ITEMS_AT_ONCE = 1 << 15
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """The constants, which benchmarks/consensus.py checks by leaving one data set out."""
+class Constants:
+    """Those that were fitted to data. benchmarks/consensus.py chooses them with a set left out."""
 
-    smoothing: float = 4
-    """Imagined votes for each cell of an annotator's matrix."""
-    vote: float = 1.5
-    """The vote's weight against the model's, on an item with one vote."""
-    sharpening: float = 0.6
-    """Scales the power that the mixture is raised to."""
+    smoothing: float = confusions.SMOOTHING
+    vote: float = 0.7
+    """The vote's share of the average."""
+    sharpening: float = 0.55
     doubt: float = 4
     """The odds that a lone vote tells nothing, for each unit of the task's expected error."""
 
 
-def infer(poll: Poll) -> Beliefs:
-    return mix(poll, model(poll, Recipe()), Recipe())
+def infer(poll: Poll, constants: Constants = Constants()) -> Beliefs:
+    if not (room := room_for_subtypes(poll)):
+        return _with_vote_weights(guessing.infer(poll, _ROUNDS))
+    fit = confusions.plain(poll, constants.smoothing, MAX_ROUNDS)
+    if not errors_are_shared(fit):
+        if _has_rare_class(fit):
+            fit = confusions.unanchored(fit, MAX_ROUNDS)
+        return _with_vote_weights(fit.beliefs())
+    n_levels = min(_LEVELS, room, poll.n_items // (_ITEMS_PER_LEVEL * poll.n_classes) or 1)
+    rounds = min(max(_MOST_VOTES_READ // len(poll.votes), _FEWEST_ROUNDS), _ROUNDS)
+    fit = confusions.by_difficulty(fit, n_levels, rounds)
+    modelled = _with_vote_weights(fit.beliefs())
+    averaged = _averaged_with_vote(poll, modelled, constants.vote)
+    return _calibrated(fit, modelled, averaged, constants)
 
 
-def model(poll: Poll, recipe: Recipe) -> Beliefs:
-    if room_for_subtypes(poll) < 2:
-        return guessing.infer(poll, _ROUNDS)
-    return hierarchy.clear_and_murky(poll, recipe.smoothing, _ROUNDS)
+def errors_are_shared(fit: Fit) -> bool:
+    """Yes, unless the votes rule it out. With a rare class, only if the votes prove it.
+
+    Allowing for shared errors costs little in general, but it hides the items of a rare class on
+    which only a few votes are right.
+    """
+    found = error_correlation(fit)
+    if _has_rare_class(fit):
+        return found.value - 2 * found.error > _SLIGHT_CORRELATION
+    if fit.poll.usual_votes <= 3:  # a plain fit can explain nearly any three votes
+        return True
+    return found.value + 2 * found.error > _SLIGHT_CORRELATION
 
 
-def mix(poll: Poll, modelled: Beliefs, recipe: Recipe) -> Beliefs:
-    voted = _weighted_vote(poll, modelled)
-    n_classes = 1 / (voted.prior**2).sum()  # rare ones count for little
-    usual_share = max(_mean_top(poll, voted), _LEAST_SHARE)
-    error = 1 - _mean_top(poll, modelled)
+def _has_rare_class(fit: Fit) -> bool:
+    """Against an even share. With few votes a fit can lose a class, so the votes must agree."""
+    sizes, even = fit.poll.start_sizes, 1 / fit.poll.n_classes
+    return bool(((fit.prior < even / 3) & (sizes / sizes.sum() < even * 3 / 4)).any())
 
-    def mixed(items: slice) -> Beliefs:
-        n_votes = np.diff(poll.votes.offsets[items.start : items.stop + 1])
-        vote = voted.between(items)
-        if poll.votes.labels.ordered:
-            vote = _shared_with_neighbours(vote)
-        # The more votes an item has, the more the model overrates them, and the less it is heard.
-        mixture = _mixture(modelled.between(items), vote, say=recipe.vote * np.sqrt(n_votes))
-        # Shares of a vote are no probabilities. A lead means more among many classes, where
-        # agreement is seldom luck; among many votes; and in a crowd whose leads are usually narrow.
-        power = (
-            recipe.sharpening
-            * min(n_classes, _MOST_CLASSES) ** 0.25
-            * n_votes**0.1
-            / usual_share**2
+
+def _with_vote_weights(modelled: Beliefs) -> Beliefs:
+    """The square of informedness: poor annotators err alike, so their votes add up to little."""
+    return replace(modelled, weight=np.maximum(modelled.weight, _LEAST_INFORMED) ** 2)
+
+
+def _averaged_with_vote(poll: Poll, modelled: Beliefs, vote_share: float) -> Beliefs:
+    shares = poll.shares(modelled.weight)
+    voted = replace(modelled, item=poll.cells.item, label=poll.cells.label, probability=shares)
+
+    def average(items: slice) -> Beliefs:
+        model, vote = modelled.between(items), voted.between(items)
+        item, label, cell = distinct_pairs(
+            np.append(model.item, vote.item), np.append(model.label, vote.label), poll.n_classes
         )
-        # On a task that the model finds hard, even a unanimous few are often wrong; less so
-        # among very many classes, where the model's errors come from votes that all differ.
-        odds = recipe.doubt * min(error, _USUAL_ERROR) / np.sqrt(n_votes)
-        doubt = np.maximum(odds / (1 + odds), error) / max(n_classes / _MOST_CLASSES, 1) ** 0.25
-        return _recalibrated(mixture, power, doubt)
+        parts = np.append((1 - vote_share) * model.probability, vote_share * vote.probability)
+        probability = totals(cell, len(item), parts).astype(np.float32)
+        return replace(vote, item=item + items.start, label=label, probability=probability)
 
-    return Beliefs.in_blocks(mixed, slices(poll.n_items, _ITEMS_AT_ONCE))
+    return Beliefs.joined(average, slices(poll.n_items, _ITEMS_AT_ONCE))
 
 
-def _weighted_vote(poll: Poll, modelled: Beliefs) -> Beliefs:
-    weight, prior = np.maximum(modelled.weight, _LEAST_INFORMED) ** 2, modelled.prior
-    # Where one class holds most items, most narrow wins of a rare class are slips.
-    lean = prior ** max(prior.max() - 0.5, 0)
-    return Beliefs(poll.cells.item, poll.cells.label, poll.shares(weight, lean), prior, weight)
+def _calibrated(fit: Fit, modelled: Beliefs, averaged: Beliefs, constants: Constants) -> Beliefs:
+    """The average raised to a power, with each item's doubt given back to the prior."""
+    poll, item = fit.poll, averaged.item
+    # Shares of a vote are no probabilities. The less accurate the votes, the more a lead means.
+    accuracy = (n_right(poll, fit.counts.votes).sum() + 1) / (poll.n_votes.sum() + 1.5)
+    probability = averaged.probability ** float(min(constants.sharpening / accuracy**2, _SHARPEST))
+
+    # Where the model sees many doubtful items, even a unanimous few are often wrong, and the more
+    # so if the average is surer than the model.
+    error = _expected_error(poll, modelled) ** 2 / _expected_error(poll, averaged)
+    weight = totals(poll.votes.item, poll.n_items, modelled.weight[poll.votes.annotator])
+    n_typical_votes = weight * len(poll.votes) / weight.sum()
+    odds = constants.doubt * error / np.sqrt(n_typical_votes)
+    doubt = (odds / (1 + odds)).astype(np.float32)
+    probability *= ((1 - doubt) / totals(item, poll.n_items, probability))[item]
+    probability += doubt[item] * averaged.prior[averaged.label]
+    return replace(averaged, probability=probability)
 
 
-def _mean_top(poll: Poll, beliefs: Beliefs) -> float:
-    """The highest probability of each item that teaches, and of one usual item, on average."""
+def _expected_error(poll: Poll, beliefs: Beliefs) -> float:
+    """The share of wrong labels among the items that teach, and one imagined item."""
     top = np.zeros(poll.n_items, beliefs.probability.dtype)
     np.maximum.at(top, beliefs.item, beliefs.probability)
-    total = top[poll.teaches].sum(dtype=float) + 1 - _USUAL_ERROR
-    return float(total / (poll.teaches.sum() + 1))
-
-
-def _shared_with_neighbours(vote: Beliefs) -> Beliefs:
-    label = np.concatenate([vote.label - 1, vote.label, vote.label + 1])
-    return replace(
-        vote,
-        item=np.tile(vote.item, 3),
-        label=np.clip(label, 0, len(vote.prior) - 1),
-        probability=np.outer(_TO_NEIGHBOURS, vote.probability).ravel(),
-    )
-
-
-def _mixture(modelled: Beliefs, vote: Beliefs, say: Floats) -> Beliefs:
-    """On each item the vote weighs `say` times as much as the model."""
-    item, label, cell = distinct_pairs(
-        np.concatenate([modelled.item, vote.item]),
-        np.concatenate([modelled.label, vote.label]),
-        len(vote.prior),
-    )
-    parts = np.concatenate([modelled.probability, vote.probability * say[vote.item]])
-    probability = totals(cell, len(item), parts) / (1 + say)[item]
-    return replace(vote, item=item, label=label, probability=probability)
-
-
-def _recalibrated(mixture: Beliefs, power: Floats, doubt: Floats) -> Beliefs:
-    """Each item's probabilities raised to its power, with its doubt given back to the prior."""
-    item, n_items = mixture.item, len(power)
-    probability = mixture.probability ** power[item]
-    kept = (1 - doubt) * totals(item, n_items, mixture.probability)
-    probability *= (kept / totals(item, n_items, probability))[item]
-    probability += doubt[item] * mixture.prior[mixture.label]
-    return replace(mixture, probability=probability.astype(np.float32))
+    return float(((1 - top[poll.teaches]).sum(dtype=float) + 0.1) / (poll.teaches.sum() + 1))

@@ -9,8 +9,9 @@ from scipy.special import digamma
 
 from labelstore.aggregators.beliefs import Beliefs
 from labelstore.aggregators.classes import guessing
-from labelstore.aggregators.classes.matrices import Counts, Matrices, Posterior, room_for_subtypes
+from labelstore.aggregators.classes.matrices import alternate, room_for_subtypes, summed
 from labelstore.aggregators.classes.poll import Poll
+from labelstore.aggregators.classes.shards import Counts, Parameters, Shard, Shards
 from labelstore.kernels.hashing import uniform
 from labelstore.records import Floats
 
@@ -23,24 +24,25 @@ def infer(poll: Poll) -> Beliefs:
     n_subtypes = min(room_for_subtypes(poll), _SUBTYPES)
     if not n_subtypes:
         return guessing.infer(poll)
-    matrices, answers = Matrices(poll, n_subtypes), poll.answers
+    shards, answers = Shards.of(poll, n_subtypes), poll.answers
     is_right = answers.label[:, None, None] == np.arange(poll.n_classes)
     imagined = np.where(is_right, _RIGHT, _WRONG)
 
-    def start(items: slice) -> Floats:
+    def start(shard: Shard) -> Floats:
         """Subtypes are drawn by the items' hashes, so that the result follows from the votes."""
-        keys = poll.votes.item_keys[items]
-        draws = np.stack([-np.log1p(-uniform(keys, seed)) for seed in range(n_subtypes)], axis=1)
-        block: Floats = (draws / draws.sum(axis=1, keepdims=True))[:, :, None]
-        return block * matrices.shares(items)
+        draws = np.stack([-np.log1p(-uniform(shard.keys, seed)) for seed in range(n_subtypes)], 1)
+        subtypes: Floats = (draws / draws.sum(axis=1, keepdims=True))[:, :, None]
+        return subtypes * shard.shares(poll.n_classes)
 
-    def model(counts: Counts) -> Posterior:
-        seen = matrices.summed(counts, answers.annotator, poll.votes.n_annotators)
+    def estimate(counts: Counts) -> Parameters:
+        seen = summed(counts.votes, answers.annotator, poll.votes.n_annotators)
         seen += _RIGHT + _WRONG * (poll.n_classes - 1)
         likelihood = digamma(counts.votes + imagined) - digamma(seen)[answers.annotator]
-        subtypes = counts.items + _CONCENTRATION / n_subtypes
-        prior = digamma(subtypes) - digamma(subtypes.sum(axis=0))
-        prior += digamma(poll.start_sizes + counts.items.sum(axis=0))
-        return matrices.posterior(np.exp(likelihood).astype(np.float32), np.exp(prior))
+        subtypes = np.exp(digamma(counts.items + _CONCENTRATION / n_subtypes))
+        # The paper's shares sum to less than 1, and to nearly 0 in a class with few items.
+        subtypes /= subtypes.sum(axis=0)
+        classes = np.exp(digamma(poll.start_sizes + counts.items.sum(axis=0)))
+        return Parameters(np.exp(likelihood).astype(np.float32), subtypes * classes)
 
-    return matrices.fit(matrices.count(start), model)
+    counts = shards.count(start)
+    return alternate(poll, shards, counts, estimate, until_subtypes_settle=True).beliefs()

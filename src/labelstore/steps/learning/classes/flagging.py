@@ -12,11 +12,12 @@ from labelstore.kernels.coding import Coded
 from labelstore.kernels.grouping import distinct, rows_of
 from labelstore.kernels.tally import TIE
 from labelstore.models import assisted
-from labelstore.models.answers import as_questions, worth_of_a_vote
+from labelstore.models.answers import as_questions
 from labelstore.records import NONE, SPLITS, Codes, Floats, Mask
 from labelstore.steps.learning.classes.questions import Questions, Voters
 from labelstore.steps.learning.classes.training import aligned
 from labelstore.steps.learning.records import ENSEMBLE, Assessed, Material, Predicted, judges
+from labelstore.steps.learning.worth import worth_of_a_vote
 
 if TYPE_CHECKING:
     from labelstore.settings import TaskSettings
@@ -45,7 +46,6 @@ class _Judged(NamedTuple):
 
     answers: Codes
     confidence: Floats
-    worth: Floats
     suspicion: Floats
     differs: Mask
     doubt: Floats
@@ -57,10 +57,10 @@ class _Judged(NamedTuple):
 def assess(material: Material, models: dict[str, Predicted], settings: TaskSettings) -> Assessed:
     questions = Questions(material)
     voters, n_items = Voters(questions), material.votes.n_items
-    checks, accuracy = _checks(models, questions, voters), _typical_accuracy(material)
+    checks = _checks(models, questions, voters)
     n_parts = max(n_items * questions.n_classes // _CELLS_AT_ONCE, 1)
     parts = [
-        _judged(items, questions, voters, checks, accuracy)
+        _judged(items, questions, voters, checks)
         for items in np.array_split(np.arange(n_items, dtype=np.int32), n_parts)
     ]
     judged = _Judged(*map(np.concatenate, zip(*parts, strict=True)))
@@ -79,21 +79,24 @@ def assess(material: Material, models: dict[str, Predicted], settings: TaskSetti
         ambiguous[items] = divided[items]
 
     label, informed = questions.spelled(answers), labelled | has_model
+    worth = worth_of_a_vote(material, 1 - confidence, has_model)
+    is_lone = np.diff(material.independent.offsets) == 1
+    untold = np.isnan(material.confidence) & is_lone & ~has_model
+    suspect, ambiguous = suspect & ~untold, ambiguous & ~untold
+    suspicion[untold] = confidence[untold] = np.nan
     reason = np.select([suspect, ambiguous & labelled], [0, 1], NONE).astype(np.int32)
     return Assessed(
         suspicion,
         replace(label, codes=np.where(informed, label.codes, NONE)),
         np.where(informed, confidence, np.nan),
-        judged.worth,
+        worth,
         Coded(checks.unchecked, to_strings(_UNCHECKED)),
         Coded(reason, to_strings(["suspect", "ambiguous"])),
     )
 
 
-def _judged(
-    items: Codes, questions: Questions, voters: Voters, checks: _Checks, accuracy: float
-) -> _Judged:
-    votes, label = questions.material.votes, questions.material.consensus[items]
+def _judged(items: Codes, questions: Questions, voters: Voters, checks: _Checks) -> _Judged:
+    label = questions.material.consensus[items]
     labelled, given = label != NONE, questions.answers(np.maximum(label, 0))
     posterior, checked = voters.alone(items), checks.unchecked[items] == NONE
     voters_doubt = questions.doubt(posterior, given)
@@ -103,11 +106,9 @@ def _judged(
     answers = questions.likeliest(posterior, items)
     confidence, right = (questions.chance(posterior, each) for each in (answers, given))
     differs = ~labelled | (confidence > right + TIE)
-    n_votes = votes.offsets[items + 1] - votes.offsets[items]
     return _Judged(
         np.where(differs[:, None], answers, given),
         confidence,
-        worth_of_a_vote(posterior, n_votes, accuracy),
         np.where(labelled, 1 - right, np.nan),
         differs,
         np.where(labelled, questions.doubt(posterior, given), np.nan),
@@ -138,8 +139,20 @@ def _checks(models: dict[str, Predicted], questions: Questions, voters: Voters) 
     items = items[usable]
     asked = [as_questions(each[usable], questions.multilabel) for each in outputs]
     fit_on = (material.consensus[items] != NONE) & (material.split[items] != SPLITS.index("test"))
-    posterior = assisted.posterior(voters.evidence(items), asked, np.flatnonzero(fit_on))
+    alone = voters.alone(items)
+    posterior = assisted.posterior(voters.evidence(items), alone, asked, np.flatnonzero(fit_on))
+    if not known_classes.all():
+        posterior = _left_to_votes(~known_classes, posterior, alone, questions)
     return _Checks(items, posterior, unchecked)
+
+
+def _left_to_votes(classes: Mask, posterior: Floats, votes: Floats, questions: Questions) -> Floats:
+    """No model knows these classes, so they keep the probability that the votes give them."""
+    if questions.multilabel:
+        return np.where(classes[:, None], votes, posterior)
+    others = posterior * ~classes
+    others *= (votes @ ~classes / np.maximum(others.sum(axis=2), 1e-30))[..., None]
+    return np.where(classes, votes, others)
 
 
 def _learnt_classes(model: Predicted, questions: Questions) -> Mask:
@@ -160,10 +173,3 @@ def _divided(questions: Questions, voters_doubt: Floats, many_votes: int) -> Mas
     many = np.diff(material.votes.offsets) >= many_votes
     spread = material.agreement < _CLEAR_MAJORITY - TIE
     return material.is_tie | (many & spread & (voters_doubt >= _UNSETTLED))
-
-
-def _typical_accuracy(material: Material) -> float:
-    """How often a vote is the consensus, held to the range in which a vote tells something."""
-    votes = material.votes
-    agreeing = np.count_nonzero(votes.label == material.consensus[votes.item])
-    return float(np.clip(agreeing / max(len(votes), 1), 0.6, 0.9))

@@ -6,6 +6,7 @@ from importlib import import_module
 
 import numpy as np
 
+from labelstore.aggregators.outcome import AUTO
 from labelstore.arrays import to_numpy
 from labelstore.kernels.coding import Coded
 from labelstore.kernels.grouping import ranges
@@ -18,6 +19,7 @@ from labelstore.records import NONE, Codes, Floats
 from labelstore.steps.learning.records import Material
 
 _VOTES_AT_ONCE = 2**22
+_IMAGINED_VOTES = 0.5
 
 
 @dataclass(frozen=True)
@@ -116,13 +118,13 @@ class Questions:
 
 
 class Voters:
-    """What people's and machines' votes say, under the default method whatever the task's."""
+    """What people's and machines' votes say, under the task's method."""
 
     def __init__(self, questions: Questions) -> None:
         material = questions.material
         package = import_module(f"labelstore.aggregators.{material.kind.shape}")
         self._questions = questions
-        self._beliefs = package.beliefs("auto", material.everyone, material.known)
+        self._beliefs = package.beliefs(material.method, material.independent, material.gold)
 
     def alone(self, items: Codes) -> Floats:
         """The posterior without any model."""
@@ -131,12 +133,14 @@ class Voters:
     def evidence(self, items: Codes) -> Evidence:
         """To be joined with models."""
         questions, beliefs = self._questions, self._beliefs
-        votes, known = questions.material.everyone, questions.material.known[items]
-        logs = beliefs.log_likelihood(items)
+        votes, known = questions.material.independent, questions.material.known[items]
+        n_votes = np.diff(votes.offsets)[items]
+        # Other methods give shares of the vote, or posteriors too sure for any model to move.
+        imagined = 0 if questions.material.method == AUTO else _IMAGINED_VOTES
+        logs = beliefs.log_likelihood(items, doubt=imagined / np.maximum(n_votes + imagined, 1))
         prior = as_questions(beliefs.prior.astype(np.float32), questions.multilabel)
         answers = np.full((len(items), len(prior)), NONE, np.int32)
         answers[known != NONE] = questions.answers(known[known != NONE])
-        n_votes = np.diff(votes.offsets)[items]
         if questions.multilabel:
             return Evidence(no_and_yes(0 * logs, logs), prior, answers, n_votes)
         ballots = Ballots(votes.offsets, votes.annotator + 1, votes.label).of(items)

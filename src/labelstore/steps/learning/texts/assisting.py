@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from labelstore.aggregators.texts.consensus import merged
+from labelstore import aggregators
 from labelstore.arrays import look_up
 from labelstore.kernels.coding import Coded, sorted_rows
 from labelstore.kernels.edits import edit_counts
@@ -27,12 +27,16 @@ def assisted_labels(
     if model is None and len(material.everyone) == len(material.votes):
         return Coded(material.consensus, material.votes.labels.texts), 1 - suspicion
     voices, reading, reading_confidence = _with_readings(material, model)
-    together = merged(voices, material.known, material.options)
+    together = aggregators.aggregate(
+        material.kind, material.method, voices, material.gold, material.options
+    )
     new_texts = [] if together.new_texts is None else [together.new_texts]
     texts = pa.concat_arrays([voices.labels.texts, *new_texts])
 
     n_voices, n_people = np.diff(voices.offsets), np.diff(material.votes.offsets)
-    may_change = (n_voices > np.maximum(n_people, 2)) | (material.consensus == NONE)
+    is_joined = np.diff(voices.offsets) > np.diff(material.independent.offsets)
+    is_joined |= np.diff(material.everyone.offsets) > n_people
+    may_change = (is_joined & (n_voices > 2) & ~together.is_tie) | (material.consensus == NONE)
     label = np.where(may_change, together.label, material.consensus)
 
     read = np.flatnonzero((reading != NONE) & (label != NONE))
@@ -56,7 +60,7 @@ def assisted_labels(
 
 def _with_readings(material: Material, model: Predicted | None) -> tuple[Votes, Codes, Floats]:
     """Everyone's votes and the out-of-fold readings; per item, its reading and the confidence."""
-    votes = material.everyone
+    votes = material.independent
     texts = votes.labels.texts.cast(pa.large_string())
     reading, confidence = np.full(votes.n_items, NONE, np.int32), np.zeros(votes.n_items)
     if model is not None:

@@ -16,6 +16,7 @@ from labelstore.steps.learning.records import ENSEMBLE, Assessed, Material, Pred
 from labelstore.steps.learning.texts.assisting import assisted_labels
 from labelstore.steps.learning.texts.checks import by_reading, by_width
 from labelstore.steps.learning.texts.widths import FEWEST_LINES, Widths
+from labelstore.steps.learning.worth import worth_of_a_vote
 
 if TYPE_CHECKING:
     from labelstore.settings import TaskSettings
@@ -69,7 +70,7 @@ def assess(material: Material, models: dict[str, Predicted], settings: TaskSetti
         suspicion,
         assisted,
         assisted_confidence,
-        vote_value=np.where(labelled, suspicion, 1) / (np.diff(material.votes.offsets) + 1),
+        vote_value=worth_of_a_vote(material, np.where(labelled, suspicion, 1), unchecked == NONE),
         unchecked=Coded(unchecked, to_strings(_UNCHECKED)),
         reason=Coded(np.select(reasons, [0, 1, 2], NONE).astype(np.int32), to_strings(_REASONS)),
     )
@@ -80,8 +81,8 @@ def _from_votes(material: Material) -> tuple[Floats, Floats]:
     everyone, options = material.everyone, material.options
     if len(everyone) == len(material.votes):
         return material.confidence, material.agreement
-    confidence = rated_labels(everyone, material.known, options, material.consensus).confidence
-    return confidence, agreement_of(everyone, options)
+    rated = rated_labels(material.independent, material.gold, options, material.consensus)
+    return rated.confidence, agreement_of(everyone, options)
 
 
 def _why_unchecked(material: Material, model: Predicted | None) -> Codes:

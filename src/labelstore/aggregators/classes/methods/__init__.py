@@ -1,1 +1,1 @@
-"""One module for each method, with `infer(crowd) -> Beliefs` in the crowd's own codes."""
+"""One module for each method, with `infer(poll) -> Beliefs` in the poll's own codes."""

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 import pyarrow as pa
 
 from labelstore import arrays
-from labelstore.importers import cells
+from labelstore.importers import cells, machines
 from labelstore.importers.batches import FILE_NAME, reading, settings
 from labelstore.importers.counts import expanded, vote_counts
 from labelstore.importers.names import key, listed, role_of, shown
@@ -63,6 +63,7 @@ def _columns(
             found["count"] = by_name("count")
         for role in ("platform_id", "gold", "uncertain", "text", "image"):
             found.setdefault(role, table.find_extra(role, None, [found["label"]]))
+        found["source"] = machines.source_column(table, found)
     return {role: name for role in dict.fromkeys([*_SAID, *found]) if (name := found.get(role))}
 
 
@@ -70,9 +71,8 @@ def _typed_text(table: Table, options: ReadOptions, found: dict[str, str | None]
     """A `text` column is the answer where there is no label, unless it is the item's own text."""
     name = table.find("text", taken=found.values())
     if name and key(name) == "text" and options.kind in (None, "text"):
-        has_unknown = any(
-            not role_of(n) and table.written[n] for n in set(table.header) - {*found.values()}
-        )
+        known = {*found.values(), machines.source_column(table, found)}
+        has_unknown = any(not role_of(n) and table.written[n] for n in set(table.header) - known)
         item = found.get("item") or table.find("item")
         if options.kind or not has_unknown or (item and table.differs_within(item, name)):
             return name
@@ -126,6 +126,8 @@ def _batches(table: Table, columns: dict[str, str], kind: str | None) -> Iterato
                 votes[role] = batch[name].cast(pa.timestamp("us"), safe=False)
             elif role == "uncertain":
                 votes[role] = cells.is_true(table.plain(batch, name))
+            elif role == "source":
+                votes["machine"] = machines.is_machine(table.plain(batch, name))
             elif role in ("label", "gold"):
                 votes[role] = table.text(batch, name)
             elif role != "count":

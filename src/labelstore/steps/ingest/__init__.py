@@ -121,7 +121,7 @@ def _encode(
     case = options.case or state.memory.get("case")
     encoded: list[Encoded] = []
     for source in sources:
-        file, votes, gold = files.read(source, read_options, memory, options.source == "machine")
+        file, votes, gold = files.read(source, read_options, memory, options.source)
         memory = importers.remember(memory, file.reading.mapping)
         kind = kind or kinds.named(file.reading.kind or "class")
         class_list = encoded[-1].answers.classes if encoded else _declared(kind, state, options)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from labelstore.arrays import look_up, table, to_arrow, to_ids
+from labelstore.arrays import look_up, table, to_arrow, to_ids, to_numpy
 from labelstore.db import annotations, names, verdicts
 from labelstore.db.events import Event
 from labelstore.db.session import Session
@@ -62,8 +62,11 @@ def append(
     if identical and not annotations.any_undone(session, task):
         new[:] = False
     elif had_rows and len(rows):
-        repeats = Repeats(rows, annotations.of_items(session, task, item_ids))
+        stored = annotations.of_items(session, task, item_ids)
+        repeats = Repeats(rows, stored)
         new = ~_old(file, repeats, "cumulative" if identical else policy)
+        if "source" in file.file.reading.mapping:
+            _require_machines_once(file, rows, stored, new)
         unsettled = unsettled | (file.items.take(new & repeats.meets_stored).counts() > 0)
         unsettled &= file.items.take(new).counts() > 0
     gold_items, gold_values = _new_gold(session, task, file)
@@ -134,6 +137,21 @@ def _old(file: Encoded, repeats: Repeats, policy: str | None) -> Mask:
             "if each holds only new votes. The task remembers your choice."
         )
     return repeats.matched & repeats.identified if policy == "new" else repeats.matched
+
+
+def _require_machines_once(file: Encoded, rows: pa.Table, stored: pa.Table, new: Mask) -> None:
+    """A machine's vote that the store holds as a person's would otherwise count as both."""
+    suspect = np.flatnonzero(new & to_numpy(rows["machine"]) & (file.annotators.codes != NONE))
+    if not len(suspect):
+        return
+    as_people = rows.take(to_arrow(suspect)).drop_columns("machine")
+    as_people = as_people.append_column("machine", to_arrow(np.zeros(len(suspect), bool)))
+    if len(doubled := suspect[Repeats(as_people, stored).matched]):
+        raise InputError(
+            f"{file.locate(int(doubled[0]))}: this is a machine's vote, and the store has it as a "
+            "person's. Nothing was imported. Retract the earlier import with `import --undo BATCH` "
+            "(the view `batches` lists them), and import the file again."
+        )
 
 
 def _new_gold(session: Session, task: Task, file: Encoded) -> tuple[Codes, Codes]:

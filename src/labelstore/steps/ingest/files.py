@@ -29,9 +29,9 @@ class File:
 
 
 def read(
-    source: Any, options: ReadOptions, memory: Memory, machine: bool
+    source: Any, options: ReadOptions, memory: Memory, given_by: str | None
 ) -> tuple[File, pa.Table, pa.Table]:
-    """The file, its votes and its gold."""
+    """The file, its votes and its gold. `given_by` is the option `--source`."""
     name = source.name.encode(errors="replace").decode() if isinstance(source, Path) else "a table"
     batches: list[pa.Table] = []
     pieces: dict[str, list[pa.Table]] = {}
@@ -49,17 +49,30 @@ def read(
     if options.format == "gold":
         return File(name, options, reading, {}), rows[:0], rows
 
+    if given_by and "source" in reading.mapping:
+        _require_agreement(reading, rows, given_by)
     gold = rows[:0]
     if "gold" in rows.column_names:
         gold = table(row=rows["row"], item=rows["item"], label=rows["gold"])
         gold = gold.filter(rows["gold"].is_valid())
-    for flag, everywhere in (("machine", machine), ("uncertain", False)):
+    for flag, everywhere in (("machine", given_by == "machine"), ("uncertain", False)):
         marked = np.full(len(rows), everywhere)
         if flag in rows.column_names:
             marked, rows = marked | to_numpy(rows[flag]), rows.drop_columns(flag)
         rows = rows.append_column(flag, to_arrow(marked))
     content = {column: pa.concat_tables(tables) for column, tables in pieces.items()}
     return File(name, options, reading, content), rows, gold
+
+
+def _require_agreement(reading: Reading, rows: pa.Table, given_by: str) -> None:
+    says_otherwise = to_numpy(rows["machine"]) != (given_by == "machine")
+    contradicts = says_otherwise & to_numpy(rows["machine"].is_valid())
+    if contradicts.any():
+        raise InputError(
+            f"{reading.locate(rows['row'][int(contradicts.argmax())].as_py())}: the column "
+            f"{reading.mapping['source']!r} contradicts --source {given_by}. Nothing was imported. "
+            "Leave out --source, or rename the column if it does not say who answered."
+        )
 
 
 def _once_per_item(batch: pa.Table, column: str) -> pa.Table:

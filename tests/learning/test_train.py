@@ -192,6 +192,7 @@ def test_only_stale_steps_run(trained):
     trained.detach("features")
     assert ran() == ["train", "flag"]
     assert not rows(trained, "SELECT * FROM predictions")
+    assert trained.status()["problems"] == []
     trained.import_(pd.DataFrame({"item": ["new"], "annotator": "new", "label": "c0000"}))
     assert ran() == ["aggregate", "flag"]
 

@@ -193,7 +193,8 @@ def _task_problems(task: Facts) -> list[str]:
         for name, step in task["steps"].items()
         if step["state"] in ("failed", "interrupted")
     ]
-    if (model := task["model"]) and not model["promoted"]:
+    # With none in use, the model was retired, as after `detach`, and did not lose to another.
+    if (model := task["model"]) and not model["promoted"] and model["in_use"] is not None:
         problems.append(
             f"{task['task']}: model {model['version']} was not promoted, and "
             f"{model['in_use']} stays in use. {model['verdict']}"

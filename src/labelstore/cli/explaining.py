@@ -69,7 +69,11 @@ def _headline(quality: Row) -> str:
     sentences = [f"{item} is {label!r}, {reason}."]
     if quality["label_source"] in ("votes", "machine"):
         tie = " (a tie, broken by a fixed hash)" if quality["is_tie"] else ""
-        sentences.append(f"That is right with probability {quality['confidence']:.2f}{tie}.")
+        sentences.append(
+            f"Nothing shows how likely that is to be right{tie}: no item has a second vote or gold."
+            if quality["confidence"] is None
+            else f"That is right with probability {quality['confidence']:.2f}{tie}."
+        )
     if quality["agreement"] is not None:
         figures = f"{quality['agreement']:.2f}, entropy {quality['entropy']:.2f}"
         sentences.append(f"Agreement is {figures}.")

@@ -77,11 +77,11 @@ class Waiting:
         self._condition += f" AND {column} IN :{column}"
         self._values[column] = list(values)
 
-    def totals(self) -> tuple[int, float]:
-        """How many wait, and how many of those are expected to be wrong."""
-        sql = f"SELECT count(*), coalesce(sum(score), 0) FROM _waiting WHERE {self._condition}"
+    def totals(self) -> tuple[int, float | None]:
+        """How many wait, and how many of those are expected to be wrong, if any has a score."""
+        sql = f"SELECT count(*), sum(score) FROM _waiting WHERE {self._condition}"
         [(count, wrong)] = self._session.rows(sql, **self._values)
-        return count, wrong
+        return count, wrong if count else 0
 
     def first(self, count: int, but: Collection[int] = ()) -> list[int]:
         """The likeliest faults."""

@@ -97,8 +97,8 @@ class Hand:
     lost: list[int]
     """Of those in hand: the ones that went to another reviewer after their claim lapsed."""
     waiting: int
-    expected_wrong: float
-    """Among those waiting."""
+    expected_wrong: float | None
+    """Among those waiting; None if none of them has a score."""
     held_by_others: int
     skipped: int
     reasons: dict[str, int]

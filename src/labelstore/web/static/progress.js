@@ -14,7 +14,7 @@ export function reset(dealt) {
 export function count(card, changed, sign) {
   const { progress } = hand;
   hand.waiting -= sign;
-  hand.expected_wrong -= sign * card.score;
+  if (hand.expected_wrong !== null) hand.expected_wrong -= sign * card.score;
   if (progress.wrong_in_task !== null) progress.wrong_in_task -= sign * card.score;
   if (card.reason) {
     progress.decided += sign;
@@ -29,7 +29,8 @@ function draw() {
   const recent = hand.progress.recent.slice(0, RECENT);
   const about = (value) => `≈ ${number(Math.max(value, 0))}`;
   byId("waiting").textContent = number(hand.waiting);
-  byId("expected-wrong").textContent = about(hand.expected_wrong);
+  byId("expected-wrong").textContent =
+    hand.expected_wrong === null ? "–" : about(hand.expected_wrong);
   byId("wrong-in-task").textContent =
     "wrong among them" + (wrong_in_task === null ? "" : `; ${about(wrong_in_task)} in all`);
   byId("proved-right").textContent = decided ? `${number((100 * proved_right) / decided)}%` : "–";

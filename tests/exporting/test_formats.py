@@ -17,6 +17,7 @@ from labelstore import kinds
 from labelstore.exporters import dataset as datasets_module
 from labelstore.exporters import formats
 from tests.support.exported import ODD, SPLITS, contents, fill, odd_votes, read
+from tests.support.pictures import noise
 from tests.support.stores import open_new, rows, votes
 
 KINDS = ("multilabel", "text", "class")
@@ -134,6 +135,21 @@ def test_datasets_loads_the_image_folder_with_exact_labels(odd_store, out, load)
     pairs = set(zip(metadata["file_name"].str.split("/").str[0], metadata["label"], strict=True))
     assert len(pairs) == len(dict(pairs)) == metadata["label"].nunique()
     assert ("007", "007") in pairs
+
+
+def test_class_folders_are_numbered_alike_in_a_split_that_lacks_a_class(duck_store, out):
+    splits = {"train": ["ant", "bee", "cow"], "val": ["ant", "cow"], "test": ["bee"]}
+    given = pd.DataFrame(
+        [(f"{split}-{name}", name, split) for split, names in splits.items() for name in names],
+        columns=["item", "label", "split"],
+    )
+    duck_store.import_(given[["item", "label"]])
+    duck_store.attach(given[["item", "split"]].assign(image=[*map(noise, range(len(given)))]))
+    for _ in range(2):  # the second export replaces the first, empty folders included
+        duck_store.export(out, format="image-folder")
+    for split, names in splits.items():
+        folders = sorted(path.name for path in (out / split).iterdir() if path.is_dir())
+        assert [folders.index(name) for name in names] == [*map(splits["train"].index, names)]
 
 
 def test_cleanlab_takes_the_wide_frame_and_the_probabilities(trained_store, out):

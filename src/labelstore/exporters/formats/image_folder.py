@@ -28,6 +28,7 @@ def write(dataset: Dataset, folder: Path) -> list[str]:
         (folder / split).mkdir()
         with (folder / split / "metadata.parquet").open("wb") as file:
             write_parquet(file, map(partial(saved, folder / split), dataset.batches(split)))
+    lacks_a_class = _fill_gaps([folder / split for split in splits])
     dataset_card.write(dataset, folder, "{split}/**")
 
     notes = []
@@ -36,10 +37,10 @@ def write(dataset: Dataset, folder: Path) -> list[str]:
             f"Classes whose folders have safer names: {len(renamed):,}, such as {renamed[0]!r} in "
             f"{folder_of[renamed[0]]}. Each split's metadata.parquet has the exact labels."
         )
-    if len({frozenset(path.name for path in (folder / s).iterdir()) for s in splits}) > 1:
+    if lacks_a_class:
         notes.append(
-            "Some class has no image in some split, so a loader that numbers the folders will "
-            "number the splits differently. Use class_number from metadata.parquet."
+            "Some class has no image in some split, so its folder there is empty. "
+            "torchvision's ImageFolder needs allow_empty=True to read that."
         )
     if dataset.has_weights:
         notes.append(
@@ -47,6 +48,21 @@ def write(dataset: Dataset, folder: Path) -> list[str]:
             "Use weight from metadata.parquet."
         )
     return notes
+
+
+def _fill_gaps(splits: list[Path]) -> bool:
+    """Add empty folders, so that a class has one number in every split. Says whether any was."""
+    present = {split: {p.name for p in split.iterdir() if p.is_dir()} for split in splits}
+    # Loaders number the sorted folders, so a class after a split's last one shifts no number.
+    gaps = [
+        split / name
+        for split, names in present.items()
+        for name in set().union(*present.values()) - names
+        if name < max(names, default="")
+    ]
+    for gap in gaps:
+        gap.mkdir()
+    return bool(gaps)
 
 
 def _numbered(stems: list[str], folders: list[str]) -> list[str]:

@@ -139,6 +139,15 @@ def test_later_features_are_matched_by_name_and_never_mix_with_others(abc):
     assert features(abc) == {"a": [1, 2, 3], "b": [4, 5, 6], "c": [7, 8, 9]}
 
 
+@pytest.mark.parametrize("answer", ["label_id", "Class Number", "y_true", "target_encoded"])
+def test_a_column_that_numbers_the_answer_is_no_feature_unless_named(abc, answer):
+    given = frame("abc", passenger_class=[3, 1, 2], **{answer: [0, 1, 0]})
+    abc.attach(given)
+    assert features(abc) == {"a": [3], "b": [1], "c": [2]}
+    abc.attach(given, features="*")
+    assert features(abc) == {"a": [3, 0], "b": [1, 1], "c": [2, 0]}
+
+
 def test_a_bad_row_leaves_the_store_as_it_was(abc):
     before = rows(abc, "SELECT * FROM events")
     with pytest.raises(InputError, match="row 3"):

@@ -1,6 +1,7 @@
 """A table with a row for each item: its image, text or features, and its group and split."""
 
 import os
+import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -26,7 +27,10 @@ MAX_FEATURES = 100_000
 
 _SPLIT_NAMES = {"training": "train", "valid": "val", "validation": "val", "dev": "val"}
 _SPLIT_NAMES |= {"testing": "test"} | {name: name for name in SPLITS}
-_BOOKKEEPING = ("index", "indexlevel0", "unnamed0", "", "fold", "target", "y", "group", "split")
+_BOOKKEEPING = ("index", "indexlevel0", "unnamed0", "", "fold", "group", "split")
+_CODED_ANSWER = re.compile(
+    "y(true)?|(true|gold)?(label|class|category|target)(id|idx|index|number|num|code|encoded)?s?"
+)
 _LINK = r"(?i)^[a-z][a-z0-9+.-]+://"
 _BYTES = (pa.binary(), pa.large_binary(), pa.null())
 
@@ -145,8 +149,11 @@ class ContentTable(Rows):
         if given == NONE or (given is None and (self._image or TEXT in self._strings)):
             return []
         if given is None:
+            keys = {name: key(self.table.written[name]) for name in free if not role_of(name)}
             plain = [
-                n for n in free if not role_of(n) and key(self.table.written[n]) not in _BOOKKEEPING
+                name
+                for name in keys
+                if keys[name] not in _BOOKKEEPING and not _CODED_ANSWER.fullmatch(keys[name])
             ]
             return [name for name in plain if looks_numeric(self.table.sample[name])]
         chosen: set[str] = set()

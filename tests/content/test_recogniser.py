@@ -64,6 +64,17 @@ def test_a_script_written_from_right_to_left_is_read():
     assert np.mean(np.array(fitted.predicted.to_pylist()) == hebrew[100:]) >= 0.9
 
 
+def test_numbers_in_a_right_to_left_script_are_read_from_left_to_right():
+    numbers = ["".join(digits) for digits in np.random.default_rng(0).choice([*"147"], (120, 3))]
+    words = [word[:2] for word in WORDS]
+    hebrew = [word.translate(str.maketrans("kosx", "אבגד")) for word in words]
+    texts = [word + number for word, number in zip(hebrew, numbers, strict=True)]
+    lines = [printed(number + word[::-1]) for word, number in zip(words, numbers, strict=True)]
+    lesson = Lesson("test", examples(TAUGHT, texts[:100]), examples([], []), HELD_OUT)
+    [fitted] = Recogniser("tiny", 16).fit(LineInputs(pa.array(lines)), [lesson], Setup("cpu"))
+    assert np.mean(np.array(fitted.predicted.to_pylist()) == texts[100:]) >= 0.9
+
+
 def test_odd_shapes_and_empty_texts_do_not_stop_training():
     files = [file_of(Image.new("L", size, 255)) for size in ((1, 1), (1, 500), (20_000, 2))]
     fitted = fit(files, examples([0, 1, 2], ["", "a", "abc"]), np.arange(3), 1)

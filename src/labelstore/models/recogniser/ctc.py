@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
@@ -16,10 +17,15 @@ Symbols = NDArray[np.int64]
 BLANK = 0
 UNKNOWN = 1
 """Stands for every character that training never saw. It is scored, but never read."""
+_LEFT_TO_RIGHT = regex.compile(r"\p{bc=L}(?:[^\p{bc=R}\p{bc=AL}]*\p{bc=L})?|\d+(?:[.,:/]\d+)*")
+"""A phrase in a left-to-right script, or a number."""
 
 
 class Alphabet:
-    def __init__(self, texts: Iterable[str]) -> None:
+    """Symbols are in the order in which the network meets them on a line, `mirrored` or not."""
+
+    def __init__(self, texts: Iterable[str], mirrored: bool = False) -> None:
+        self._mirrored = mirrored
         self.characters = ["", "", *sorted(set().union(*texts))]
         self._symbols = {character: symbol for symbol, character in enumerate(self.characters)}
 
@@ -27,10 +33,15 @@ class Alphabet:
         return len(self.characters)
 
     def encode(self, text: str) -> Symbols:
+        text = self._reordered(text)
         return np.array([self._symbols.get(character, UNKNOWN) for character in text], np.int64)
 
     def decode(self, symbols: Iterable[int]) -> str:
-        return "".join(self.characters[symbol] for symbol in symbols)
+        return self._reordered("".join(self.characters[symbol] for symbol in symbols))
+
+    def _reordered(self, text: str) -> str:
+        """A mirrored line shows numbers backwards. Applied twice, this gives the text again."""
+        return _LEFT_TO_RIGHT.sub(lambda run: run[0][::-1], text) if self._mirrored else text
 
 
 def frames_needed(text: Symbols) -> int:

@@ -74,7 +74,7 @@ class Recogniser:
         typed = lesson.train.targets.to_pylist()
         mirror = runs_right_to_left(typed)  # CTC can only read from left to right
         lines = {row: _load(inputs.images[row].as_py(), preset, mirror) for row in rows.tolist()}
-        alphabet = ctc.Alphabet(typed)
+        alphabet = ctc.Alphabet(typed, mirror)
         texts = [alphabet.encode(text) for text in typed]
         taught = [lines[row] for row in lesson.train.rows]
         needed = np.array([ctc.frames_needed(text) for text in texts])

@@ -1,6 +1,6 @@
 """Consensus on class labels: accuracy, calibration and speed, beside crowd-kit.
 
-    python benchmarks/consensus.py              # the 13 public sets
+    python benchmarks/consensus.py              # the 16 public sets
     python benchmarks/consensus.py --leave-out  # auto's constants, chosen without the set scored
     python benchmarks/consensus.py --further    # other sets, and simulated crowds of many shapes
     python benchmarks/consensus.py --speed      # one Dawid-Skene iteration on 2M votes
@@ -22,8 +22,9 @@ import pandas as pd
 from crowdkit.aggregation import DawidSkene
 from harness import data, print_table, timed
 
-from labelstore.aggregators import classes, sets
-from labelstore.aggregators.classes.methods import auto, dawid_skene
+from labelstore.aggregators import classes, copies
+from labelstore.aggregators.classes import confusions
+from labelstore.aggregators.classes.methods import auto
 from labelstore.aggregators.classes.poll import Poll
 from labelstore.kernels.grouping import totals
 from labelstore.kinds.measures.classes import measure
@@ -33,6 +34,7 @@ sys.path.append(str(Path(__file__).parents[1]))
 from tests.support import crowds
 
 SETS = "adult bird cf dog labelme music product rte sp trec weather web zc_us"
+HARD_SETS = "zc_all leaves tweets"
 SIMULATED = {
     "2 classes, one 16 times as common": {"classes": 2, "per_item": 3, "skew": 4},
     "3 in 4 annotators guess": {"annotators": 40, "skill": np.tile([0.9, 0, 0, 0], 10)},
@@ -66,7 +68,9 @@ def scored(beliefs, truth):
 
 
 def ours(method, votes, truth):
-    return scored(classes.beliefs(method, votes, crowds.nothing_known(votes)), truth)
+    known = crowds.nothing_known(votes)
+    votes = copies.find(votes, known).counted_once(votes) if method == "auto" else votes
+    return scored(classes.beliefs(method, votes, known), truth)
 
 
 def peer_frame(votes):
@@ -94,35 +98,37 @@ def public(names=SETS, ordered=False):
 
 def accuracy():
     methods = ["majority", "bwa", "ebcc", "dawid-skene", "auto"]
-    scores = {
-        name: [peer(*crowd), *(ours(method, *crowd) for method in methods)]
-        for name, crowd in public().items()
-    }
-    print_scores("Set", ["crowd-kit Dawid-Skene", *methods], scores)
-    lead = {name: row[-1][0] - row[1][0] for name, row in scores.items()}
-    print(f"auto's least lead over majority: {min(lead.values()):+.4f} ({min(lead, key=lead.get)})")
-    print(f"Best other method for each set, with hindsight: "
-          f"{np.mean([max(a for a, _ in row[:-1]) for row in scores.values()]):.4f}\n")  # fmt: skip
+    every = {}
+    for title, names in (("Set", SETS), ("Crowds that err together", HARD_SETS)):
+        scores = {
+            name: [peer(*crowd), *(ours(method, *crowd) for method in methods)]
+            for name, crowd in public(names).items()
+        }
+        print_scores(title, ["crowd-kit Dawid-Skene", *methods], scores)
+        every |= scores
+    lead = {name: row[-1][0] - row[1][0] for name, row in every.items()}
+    print(
+        f"auto's least lead over majority: {min(lead.values()):+.4f} ({min(lead, key=lead.get)})\n"
+    )
     ordinal = {name: [ours("auto", *crowd)] for name, crowd in public("adult web", True).items()}
     print_scores("Declared ordinal", ["auto"], ordinal, mean=False)
 
 
 def leave_one_out():
-    """Each set is scored with the constants that do best, accuracy less error, on the other 12."""
-    grid = list(itertools.product((2, 4, 8), (0.75, 1.5, 3), (0.45, 0.6, 0.8), (2, 4, 8)))
-    real, scores = public(), []
+    """Each set is scored with the constants that do best, accuracy less error, on the other 15."""
+    grid = list(itertools.product((1, 2, 4), (0.5, 0.7, 0.9), (0.45, 0.55, 0.7), (2, 4, 8)))
+    real, scores = public(f"{SETS} {HARD_SETS}"), []
     for votes, truth in real.values():
         poll = Poll.of(votes, crowds.nothing_known(votes))
-        for _, alike in itertools.groupby(grid, key=lambda constants: constants[0]):
-            recipes = [auto.Recipe(*constants) for constants in alike]
-            modelled = auto.model(poll, recipes[0])
-            scores += [scored(auto.mix(poll, modelled, recipe), truth) for recipe in recipes]
+        scores += [scored(auto.infer(poll, auto.Constants(*each)), truth) for each in grid]
     scores = np.reshape(scores, (len(real), len(grid), 2))
     merit = scores[..., 0] - scores[..., 1]
     chosen = (merit.sum(axis=0) - merit).argmax(axis=1)
     rows = {f"{name} {grid[chosen[i]]}": [scores[i, chosen[i]]] for i, name in enumerate(real)}
-    print_scores("Left out (constants chosen)", ["auto"], rows)
-    means = scores[..., 0].mean(axis=0)
+    named, n_usual = list(rows.items()), len(SETS.split())
+    for part in (named[:n_usual], named[n_usual:]):
+        print_scores("Left out (constants chosen)", ["auto"], dict(part))
+    means = scores[:n_usual, :, 0].mean(axis=0)
     print(f"Mean accuracy over all {len(grid)} choices: {means.min():.4f} to {means.max():.4f}\n")
 
 
@@ -141,7 +147,7 @@ def further():
     present, absent = (pd.read_parquet(folder / f"{n}.parquet") for n in ("truth", "truth_absent"))
     rows = []
     for method in methods:
-        found = sets.aggregate(method, votes, crowds.nothing_known(votes), MethodOptions())
+        found = crowds.outcome(votes, method=method, kind="multilabel").consensus
         texts = np.array(votes.labels.texts.to_pylist() + found.new_texts.to_pylist())
         held = dict(zip(items, map(json.loads, texts[found.label]), strict=True))
         hit, false = (
@@ -153,22 +159,33 @@ def further():
     print_table(["medical_relations, multi-label", "Accuracy", "F1"], rows)
 
 
+def misled(votes):
+    """Each item draws a share of its votes, a seventh on average, to one class."""
+    random = np.random.default_rng(0)
+    lure = random.integers(votes.n_classes, size=votes.n_items, dtype=np.int32)
+    is_misled = random.random(len(votes)) < random.beta(0.5, 3, votes.n_items)[votes.item]
+    return replace(votes, label=np.where(is_misled, lure[votes.item], votes.label))
+
+
 def speed(n_votes, with_peer):
     def run(method, votes):
         votes, known = replace(votes), crowds.nothing_known(votes)  # with nothing cached
         if method == "measure":
             return measure(votes, votes, known, MethodOptions())
-        return classes.aggregate(method, votes, known, MethodOptions())
+        return crowds.outcome(votes, method=method)
 
     votes, _ = crowds.simulate(items=n_votes // 5, annotators=4000, classes=24)
-    rows = []
-    for method in ("measure", "majority", "dawid-skene", "auto"):
-        run(method, crowds.simulate()[0])  # loads the kernels
+    rows, methods = [], ("measure", "majority", "dawid-skene", "auto")
+    for name, method, crowd in [
+        *((m, m, votes) for m in methods),
+        ("auto, with hard items", "auto", misled(votes)),
+    ]:
+        run(method, misled(crowds.simulate()[0]))  # loads the kernels
         tracemalloc.start()
-        seconds = timed(run, method, votes)[1]
+        seconds = timed(run, method, crowd)[1]
         peak = tracemalloc.get_traced_memory()[1] / 2**20
         tracemalloc.stop()
-        rows.append([method, f"{min(seconds, timed(run, method, votes)[1]):.2f}", f"{peak:,.0f}"])
+        rows.append([name, f"{min(seconds, timed(run, method, crowd)[1]):.2f}", f"{peak:,.0f}"])
     print_table([f"{n_votes:,} votes, in process", "Seconds", "Peak MB beyond the votes"], rows)
     if not with_peer:
         return
@@ -176,7 +193,7 @@ def speed(n_votes, with_peer):
     # An iteration is the difference between a longer and a shorter fit, neither yet converged.
     poll, frame = Poll.of(votes, crowds.nothing_known(votes)), peer_frame(votes)
     short, long = (
-        min(timed(dawid_skene.infer, poll, rounds=rounds)[1] for _ in range(3)) for rounds in (1, 6)
+        min(timed(confusions.plain, poll, rounds=rounds)[1] for _ in range(3)) for rounds in (1, 6)
     )
     peer_short, peer_long = (timed(DawidSkene(n, -np.inf).fit, frame)[1] for n in (1, 3))
     own, theirs = (long - short) / 5, (peer_long - peer_short) / 2

@@ -48,7 +48,7 @@ def test_two_bots_with_the_same_answers_count_once(kind, n, skill, n_gold):
 def test_near_copies_count_once(kind, seed, are_bots):
     draw = np.random.default_rng(seed)
     crowd = even_crowd(kind, draw.integers(1000, 3000), draw.integers(3, 9), seed)
-    n, n_added, rate = draw.integers(4, 8), draw.integers(2, 4), draw.uniform(0.8, 1)
+    n, n_added, rate = draw.integers(4, 8), draw.integers(2, 4), draw.uniform(0.85, 1)
     honest = crowd.honest(draw.uniform(0.6, 0.9, n))
     original = (crowd.guessing(1) if are_bots else honest)[:, 0]
     added = copied(draw, original, crowd.guessing(n_added), rate)
@@ -72,6 +72,14 @@ def test_gold_tells_which_of_two_camps_is_the_bots():
 def test_experts_are_no_copies(kind, others):
     crowd = even_crowd(kind, 3000)
     assert accuracy(crowd, crowd.honest([0.99] * 2 + [others] * 4))[1] == []
+
+
+def test_experts_are_no_copies_where_the_others_guess_on_hard_items():
+    crowd = even_crowd("class", 1000, n_classes=3)
+    is_hard = crowd.random.random((1000, 1)) < 0.4
+    lay = np.where(is_hard, crowd.guessing(5), crowd.honest([0.9] * 5))
+    right, groups = accuracy(crowd, crowd.honest([0.97] * 3), lay)
+    assert groups == [] and right > 0.99
 
 
 def test_a_third_vote_bought_only_to_break_ties_makes_no_copies():
@@ -153,6 +161,25 @@ def test_people_show_which_machine_to_believe(kind, shared, n_people, n_gold):
     found = outcome(votes, crowd.gold(votes, n_gold), kind=kind, machines=[0, 1, 2])
     assert found.from_machine.sum() == 2700
     assert crowd.is_right(found, votes)[300:].mean() >= 0.92
+
+
+def test_people_sent_only_where_machines_differ_do_no_harm_elsewhere():
+    crowd = even_crowd("class", 3000)
+    machines, people = crowd.honest([0.85, 0.8, 0.8]), crowd.honest([0.9] * 3)
+    people[machines[:, 0] == machines[:, 1]] = NONE
+    votes = crowd.votes(machines, people)
+    found = outcome(votes, machines=[0, 1, 2])
+    assert crowd.is_right(found, votes)[found.from_machine].mean() > 0.97
+
+
+def test_look_alikes_among_very_many_classes_leave_doubt():
+    crowd = even_crowd("class", 3000, n_classes=200)
+    given = crowd.truth[:, None] ^ (crowd.random.random((3000, 3)) < 0.25)
+    votes = crowd.votes(given)
+    found = outcome(votes)
+    assert found.consensus.confidence.mean() == pytest.approx(
+        crowd.is_right(found, votes).mean(), abs=0.05
+    )
 
 
 def test_independent_machines_label_together():

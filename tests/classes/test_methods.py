@@ -26,7 +26,8 @@ from tests.support.crowds import (
 )
 
 every_method = pytest.mark.parametrize("method", classes.names())
-own_methods = pytest.mark.parametrize("method", ["auto", "bwa", "dawid-skene", "ebcc", "majority"])
+OWN_METHODS = ["auto", "bwa", "dawid-skene", "ebcc", "majority"]
+own_methods = pytest.mark.parametrize("method", OWN_METHODS)
 
 
 def consensus(method, votes):
@@ -91,7 +92,7 @@ def test_a_vote_that_nothing_checks_is_not_overruled(method):
     assert labels(method, spelled(f"a=x {others}"))[0] == "x"
 
 
-@own_methods
+@every_method
 def test_a_tie_is_marked_and_goes_to_the_higher_hash(method):
     winners = set()
     for item in "abcdefgh":
@@ -102,6 +103,19 @@ def test_a_tie_is_marked_and_goes_to_the_higher_hash(method):
         assert labels(method, votes) == labels(method, spelled(f"{item}=yx", ["y", "x"]))
         winners.update(labels(method, votes))
     assert winners == {"x", "y"}
+
+
+@every_method
+def test_a_class_with_few_items_keeps_its_majority(method):
+    assert labels(method, spelled("1=001 2=111")) == ["0", "1"]
+
+
+@every_method
+def test_a_tie_beside_a_commoner_class_keeps_its_probability(method):
+    others = " ".join(f"b{i}=--zz" for i in range(30))
+    found = classes.beliefs(method, votes := spelled(f"a=xy {others}"), nothing_known(votes))
+    x, y, _ = found.posterior(np.array([0]))[0]
+    assert x == pytest.approx(y, abs=0.02) and x > 0.25
 
 
 @own_methods
@@ -130,7 +144,7 @@ def test_thousands_of_classes_in_use_are_kept_sparse(method):
     assert (found.consensus(votes).label == truth).mean() > (0.74 if method == "majority" else 0.8)
 
 
-@own_methods
+@pytest.mark.parametrize("method", [*OWN_METHODS, "mace"])
 @pytest.mark.parametrize("leader", "xy")
 def test_very_many_votes_on_an_item_do_not_underflow(method, leader):
     frame = frame_of(anonymous(simulate(items=300, classes=2, skill=(0.8, 0.9))[0]))

@@ -1,4 +1,4 @@
-"""Whether machines label better together than the best of them does alone.
+"""What people's votes show about machines, for the items that only machines voted on.
 
 Machines share errors far more than people do, and often too loosely to count as copies.
 """
@@ -7,10 +7,34 @@ from collections.abc import Callable
 
 import numpy as np
 
-from labelstore.kernels.grouping import totals
+from labelstore.kernels.grouping import ratio, totals
+from labelstore.kernels.tally import tally
 from labelstore.records import NONE, Codes, Votes
 
 _FEWEST_CHECKED = 30
+_SLIGHT = 0.05
+
+
+def are_checked_fairly(people: Votes, everyone: Votes) -> bool:
+    """Whether each machine agrees with the others as much on people's items as on the rest.
+
+    People are often sent the items on which machines differ, where the best may look the worst.
+    """
+    assert everyone.is_machine is not None
+    votes = everyone.select(np.append(everyone.is_machine, False)[everyone.annotator])
+    cells, n_others = tally(votes), np.diff(votes.offsets)[votes.item] - 1
+    seconded = (cells.count[cells.cell] - 1) / np.maximum(n_others, 1)
+    has_person = (np.diff(people.offsets) > 0)[votes.item]
+    n_checked, n_other = sizes = [
+        totals(votes.annotator, votes.n_annotators, (n_others > 0) & side)
+        for side in (has_person, ~has_person)
+    ]
+    checked, other = (
+        ratio(totals(votes.annotator, votes.n_annotators, seconded * side), size)
+        for side, size in zip((has_person, ~has_person), sizes, strict=True)
+    )
+    by_luck = 0.4 * np.sqrt(1 / np.maximum(n_checked, 1) + 1 / np.maximum(n_other, 1))
+    return not (np.abs(checked - other) > np.maximum(3 * by_luck, _SLIGHT)).any()
 
 
 def best_alone(

@@ -24,8 +24,9 @@ class Independent:
 
     people: Votes
     everyone: Votes
-    """With the machines marked, so that people's votes check theirs."""
+    """With the machines marked, if people's votes are a fair check of theirs."""
     copies: Copies
+    is_machine: Mask
     best_machine: int | None = None
     """The one that labels alone where no person voted, if the others would only mislead."""
 
@@ -35,23 +36,26 @@ class Independent:
     ) -> Independent:
         # Machines are no witnesses against people, or they could change a person's label.
         found = copies.find(people, gold) if method == AUTO else Copies()
-        has_machines, once = len(everyone) > len(people), found.counted_once(people)
-        if not has_machines:
-            return cls(once, once, found)
-        everyone = replace(everyone, is_machine=everyone.only_outside(people))
-        if method != AUTO:
-            return cls(once, everyone, found)
+        once = found.counted_once(people)
+        if len(everyone) == len(people):
+            return cls(once, once, found, np.zeros(people.n_annotators, bool))
+        is_machine = everyone.only_outside(people)
+        everyone = replace(everyone, is_machine=is_machine)
+        is_fair = machines.are_checked_fairly(people, everyone)
+        if method == AUTO:
+            found = copies.find(everyone, gold, found)
+        everyone = replace(found.counted_once(everyone), is_machine=is_machine if is_fair else None)
+        if method != AUTO or not is_fair or not kind.has_classes:
+            return cls(once, everyone, found, is_machine)
 
         def labels_of(votes: Votes, known: Codes) -> Codes:
             consensus = aggregators.aggregate(kind, AUTO, votes, known, MethodOptions())
             # A set that nobody gave has a code of this fit's own, which equals no other fit's.
             return np.where(consensus.label < len(votes.labels), consensus.label, NONE)
 
-        found = copies.find(everyone, gold, found)
-        everyone = found.counted_once(everyone)
-        best = machines.best_alone(once, everyone, gold, labels_of) if kind.has_classes else None
+        best = machines.best_alone(once, everyone, gold, labels_of)
         everyone = everyone if best is None else machines.led_by(best, once, everyone)
-        return cls(once, everyone, found, best)
+        return cls(once, everyone, found, is_machine, best)
 
 
 @dataclass(frozen=True)
@@ -93,7 +97,7 @@ class Outcome:
 
         def consensus_of(some: Votes) -> Consensus:
             found = aggregators.aggregate(kind, method, some, gold, options)
-            if kind.has_classes and not _any_is_checked(some, gold):
+            if not _any_is_checked(some, gold):
                 return replace(found, confidence=np.full(some.n_items, np.nan))
             return found
 
@@ -114,8 +118,7 @@ def _any_is_checked(votes: Votes, gold: Codes) -> bool:
 
 def _weights(votes: Independent, of_people: Floats, of_machines: Floats | float) -> Floats:
     """Copies share the weight of one. A person keeps theirs when a machine copies them."""
-    is_machine = votes.everyone.is_machine
-    is_machine = np.zeros(len(of_people), bool) if is_machine is None else is_machine
+    is_machine = votes.is_machine
     weight = np.where(is_machine, of_machines, of_people)
     for group in votes.copies.groups:
         for members in filter(len, (group[is_machine[group]], group[~is_machine[group]])):

@@ -107,13 +107,17 @@ class Desk:
             return figures.annotators(session, found, order, limit, offset, containing)
 
     def annotator(self, name: str, task: str | None = None) -> tuple[Row, list[Row]]:
-        """An annotator's rows of `annotator_quality` and `annotator_confusion`."""
+        """An annotator's rows of `annotator_quality` and `annotator_confusion`.
+
+        The first also has `copies`: the names of those who count as one with them.
+        """
         with self._reading(task) as (session, found):
+            copies = figures.copies_of(session, found, name)
             quality = figures.of_annotator(session, found, name, "annotator_quality")
             confusion = figures.of_annotator(session, found, name, "annotator_confusion")
         if not quality:
             raise InputError(f"Task {found.name!r} has no vote by {name!r}.")
-        return quality[0], confusion
+        return quality[0] | {"copies": copies}, confusion
 
     @contextmanager
     def _reading(self, task: str | None) -> Iterator[tuple[Session, Task]]:

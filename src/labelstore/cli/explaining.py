@@ -89,7 +89,7 @@ def _show_votes(story: Explanation) -> None:
             (
                 row["annotator"] or "(anonymous)",
                 row["label"],
-                row["weight"] if row["counted"] and row["source"] == "human" else None,
+                row["weight"] if row["counted"] else None,
                 row["batch"],
                 _remark(row),
             )

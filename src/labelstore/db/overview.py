@@ -78,6 +78,17 @@ def of_annotator(
     return session.dicts(sql, task=task.name, annotator=annotator)
 
 
+def copies_of(session: Session, task: Task, annotator: str) -> list[str]:
+    """Those who count as one with the annotator."""
+    rows = session.rows(
+        """SELECT other_annotator FROM annotator_pairs
+        WHERE task = :task AND annotator = :annotator AND counted_as_one""",
+        task=task.name,
+        annotator=annotator,
+    )
+    return sorted(name for (name,) in rows)
+
+
 def last_runs(session: Session, task: Task, step: str) -> list[Row]:
     """The step's last success and the one before it."""
     return session.dicts(

@@ -80,6 +80,11 @@ def copies(session: Session, task: Task) -> list[list[str]]:
     return sorted(map(sorted, groups.values()))
 
 
+def annotator_name(session: Session, task: Task, annotator_id: int) -> str:
+    sql = "SELECT name FROM _annotators WHERE task_id = :task AND annotator_id = :annotator"
+    return str(session.one(sql, task=task.id, annotator=annotator_id))
+
+
 def replace_results(session: Session, task: Task, results: dict[str, pa.Table]) -> None:
     """Put these rows, keyed by table, in place of all that was derived from the task's votes."""
     for derived in _DERIVED:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelstore.kernels.compiled import in_threads, kernel
-from labelstore.kernels.grouping import offsets_of
+from labelstore.kernels.grouping import offsets_of, ranges
 from labelstore.kernels.prefetch import prefetch
 from labelstore.records import Codes, Floats, Mask, Offsets, Votes
 
@@ -28,6 +28,11 @@ class ByAnnotator:
         positions = np.empty(offsets[-1], np.int32)
         _place(votes.annotator, offsets[:-1].copy(), positions)
         return cls(offsets, positions)
+
+    def votes_of(self, annotators: Codes) -> Codes:
+        """Their votes' positions, one annotator after another."""
+        start = self.offsets[annotators]
+        return self.positions[ranges(start, self.offsets[annotators + 1] - start)]
 
 
 def close_pairs(votes: Votes, index: ByAnnotator, compared: Mask) -> tuple[Codes, Codes, Floats]:

@@ -116,7 +116,19 @@ def _write(session: Session, job: Job, result: Aggregated) -> Facts:
     assignment = result.assignment
     splits.assign(session, task, assignment.scheme, assignment.item_ids, assignment.splits)
     groups = votes.copies(session, task) if outcome.votes.copies.groups else []
-    return _summary(job, result, _record_changes(session, job), groups)
+    notes = [copies.described(groups)] if groups else []
+    notes += _on_machines(session, task, result)
+    return _summary(job, result, _record_changes(session, job), notes) | {"copies": groups}
+
+
+def _on_machines(session: Session, task: Task, result: Aggregated) -> list[str]:
+    crowd, best = result.crowd, result.outcome.votes.best_machine
+    if best is not None:
+        name = votes.annotator_name(session, task, int(crowd.annotator_ids[best]))
+        return [f"Where no person voted, {name} labels alone: the other machines add nothing."]
+    if result.outcome.from_machine.any() and not len(crowd.votes) and (crowd.gold == NONE).all():
+        return ["No person or gold has checked the machines, so errors that they share go unseen."]
+    return []
 
 
 def _record_changes(session: Session, job: Job) -> int:
@@ -136,7 +148,7 @@ def _record_changes(session: Session, job: Job) -> int:
     return history.record_consensus(session, task, revision, run.id, since, otherwise)
 
 
-def _summary(job: Job, result: Aggregated, changed: int, groups: list[list[str]]) -> Facts:
+def _summary(job: Job, result: Aggregated, changed: int, notes: list[str]) -> Facts:
     consensus, method = result.outcome.consensus, result.outcome.method
     labelled, ties = int((consensus.label != NONE).sum()), int(consensus.is_tie.sum())
     n_votes = len(result.crowd.everyone)
@@ -147,8 +159,7 @@ def _summary(job: Job, result: Aggregated, changed: int, groups: list[list[str]]
     if alpha is not None and not np.isnan(alpha):
         figures.append(f"Krippendorff's alpha {alpha:.3f}")
     lines = [f"{labelled:,} labels from {n_votes:,} votes by {method}; {', '.join(figures)}."]
-    if groups:
-        lines.append(copies.described(groups))
+    lines += notes
     if scores := result.outcome.gold_scores:
         lines.append(
             f"On {scores.n_items:,} gold items, hidden from it: {method} is right on "
@@ -169,7 +180,6 @@ def _summary(job: Job, result: Aggregated, changed: int, groups: list[list[str]]
         "scheme": result.assignment.scheme.name,
         "gold": scores and vars(scores),
         "method": method,
-        "copies": groups,
     }
 
 

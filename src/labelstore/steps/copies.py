@@ -41,7 +41,7 @@ def allowed_for(
             to_numpy(each["spam_score"]) for each in (stats, once.tables["annotator_stats"])
         )
         spam = np.where(first == NONE, spam, spam[first])
-        spam = np.where(crowd.everyone.only_outside(crowd.votes), before, spam)
+        spam = np.where(votes.is_machine, before, spam)
         at = stats.column_names.index("spam_score")
         tables["annotator_stats"] = stats.set_column(at, "spam_score", to_arrow(spam))
     return replace(measures, tables=tables)
@@ -72,5 +72,5 @@ def described(groups: list[list[str]]) -> str:
     return (
         "Annotators who agree more than their skill explains, and so count as one: "
         f"{listed([listed(names, ' + ') for names in groups], '; ')}. "
-        "The view annotator_pairs has their figures."
+        "If they are independent experts, gold on 30 of their items will show it."
     )

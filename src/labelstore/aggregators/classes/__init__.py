@@ -40,21 +40,29 @@ def beliefs(method: str, votes: Votes, known: Codes) -> Beliefs:
 
 
 def _uphold_newcomers(poll: Poll, found: Beliefs) -> Beliefs:
-    """Voters with no record who all agree are not overruled merely because their class is rare."""
-    votes = poll.votes
+    """Voters with no record do not lose to a class that none gave, merely because it is common."""
+    votes, cells = poll.votes, poll.cells
     is_new = (poll.n_votes <= 1)[votes.annotator]
     if not is_new.any():
         return found
-    size, first = np.diff(votes.offsets), votes.label[votes.offsets[:-1]]
-    agreed = totals(votes.item, poll.n_items, is_new & (votes.label == first[votes.item])) == size
-    held = totals(found.item, poll.n_items, found.probability * (found.label == first[found.item]))
-    overruled = agreed & (held <= 0.5)
+    size = np.diff(votes.offsets)
+    upheld = totals(votes.item, poll.n_items, is_new) == size
+    if votes.labels.ordered:  # votes that differ may point to a class between them
+        upheld &= totals(cells.item, poll.n_items) == 1
+    believed, voted = (
+        (each.item.astype(np.int64) * poll.n_classes + each.label)[upheld[each.item]]
+        for each in (found, cells)
+    )
+    theirs = found.probability[upheld[found.item]] * np.isin(believed, voted)
+    upheld &= totals(believed // poll.n_classes, poll.n_items, theirs) <= 0.5
 
-    kept, items = ~overruled[found.item], np.flatnonzero(overruled)
-    at = found.item[kept].searchsorted(items)
+    kept, added = ~upheld[found.item], np.flatnonzero(upheld[cells.item])
+    item, n_votes = cells.item[added], size[cells.item[added]]
+    at = found.item[kept].searchsorted(item)
+    share = cells.count[added] / n_votes * (n_votes + 1) / (n_votes + 2)
     return replace(
         found,
-        item=np.insert(found.item[kept], at, items),
-        label=np.insert(found.label[kept], at, first[items]),
-        probability=np.insert(found.probability[kept], at, (size[items] + 1) / (size[items] + 2)),
+        item=np.insert(found.item[kept], at, item),
+        label=np.insert(found.label[kept], at, cells.label[added]),
+        probability=np.insert(found.probability[kept], at, share),
     )

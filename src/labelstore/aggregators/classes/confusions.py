@@ -20,6 +20,7 @@ from labelstore.records import Floats
 
 SMOOTHING = 2.0
 """Imagined votes for each cell of an annotator's matrix."""
+_MOST_SMOOTHING = 250
 _AGREEMENT_WORTH = 50
 """Agreement may be shared error. However much of it there is, it tells an annotator's accuracy on
 a class no better than this many checked votes do."""
@@ -117,7 +118,8 @@ def _smoothing_by_habits(poll: Poll, counts: Counts) -> float:
     surprise[answers.annotator, answers.label] += votes.sum(axis=(1, 2))
     variance = met.sum(axis=0) @ (1 - np.square(crowd).sum(axis=0)) / max(met.sum(), 1)
     # Habits show only a part of how matrices differ, as their rows can cancel out.
-    return imagined_votes(surprise, met.sum(axis=1), variance, variance) / n_classes**2
+    per_cell = imagined_votes(surprise, met.sum(axis=1), variance, variance) / n_classes**2
+    return min(per_cell, _MOST_SMOOTHING)
 
 
 def _evidence(poll: Poll, counts: Counts) -> Floats:

@@ -15,6 +15,7 @@ from labelstore.kernels.tally import Tally, tally
 from labelstore.records import NONE, Codes, Floats, Labels, Mask, Votes
 
 _FEWEST_IMAGINED = 5  # votes of an average annotator that everyone's record starts with
+_MOST_IMAGINED = 1000
 _MOST_SAY = 10  # times that of an item with the usual number of votes
 
 
@@ -205,7 +206,7 @@ class Poll:
             variance=float(met @ (accuracy * (1 - accuracy))) / n_votes,
             information=float(taught @ surprise**2) / n_votes,
         )
-        return max(imagined, _FEWEST_IMAGINED)
+        return min(max(imagined, _FEWEST_IMAGINED), _MOST_IMAGINED)
 
 
 def _smoothed(hits: Floats, tries: Floats, n_imagined: float) -> Floats:

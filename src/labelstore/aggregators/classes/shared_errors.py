@@ -38,9 +38,9 @@ def error_correlation(fit: Fit) -> Correlation:
         # A fit is too sure of its own items, which would hide shared errors.
         leave_out(offsets, who, shard.answer, likelihood, n_counted, flat(posterior))
         posterior = flat(shard.pinned(posterior))
-        found, most = shared_errors(offsets, who, shard.label, posterior, accuracy, coincidence)
-        found *= shard.say**2
-        return [found.sum(), found @ found, most @ shard.say**2]
+        pairs = shared_errors(offsets, who, shard.label, posterior, accuracy, coincidence)
+        found, most = pairs[:, shard.say == 1]  # one crowded item would outweigh all the others
+        return [found.sum(), found @ found, most.sum()]
 
     found, squares, most = np.sum(in_threads(sums, fit.shards.each[:_MOST_SHARDS]), axis=0)
     if most < 1e-9:

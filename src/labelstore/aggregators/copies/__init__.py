@@ -5,21 +5,21 @@ It compares whole answers, so it serves every kind of label.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from labelstore.aggregators.copies.candidates import candidates
 from labelstore.aggregators.copies.trial import Trial
 from labelstore.arrays import look_up
 from labelstore.kernels.coding import Coded
-from labelstore.kernels.grouping import ranges
 from labelstore.kernels.pairs import ByAnnotator
+from labelstore.kernels.tokens import byte_lengths
 from labelstore.records import Codes, Mask, Votes
 
-_OPENING = 40  # characters; long answers are seldom equal as a whole, even among good annotators
+_PIECE = 40  # characters
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,13 @@ def find(votes: Votes, gold: Codes, found: Copies = Copies()) -> Copies:
     """Adds to those already `found`. Where the votes mark machines, a new group must hold one."""
     if votes.n_annotators < 2:
         return found
-    votes, gold = _by_openings(found.counted_once(votes), gold)
+    for code in _readings(votes):
+        once = found.counted_once(votes)
+        found = _found_in(replace(once, label=code[once.label]), look_up(gold, code), found)
+    return found
+
+
+def _found_in(votes: Votes, gold: Codes, found: Copies) -> Copies:
     trial = Trial(votes, ByAnnotator.of(votes), gold, np.ones(len(votes), bool))
     for members in candidates(votes, trial.index):
         if votes.is_machine is not None and not votes.is_machine[members].any():
@@ -63,19 +69,21 @@ def find(votes: Votes, gold: Codes, found: Copies = Copies()) -> Copies:
 
 
 def _drop_repeats(counted: Mask, votes: Votes, index: ByAnnotator, group: Codes) -> None:
-    start = index.offsets[group]
-    own = index.positions[ranges(start, index.offsets[group + 1] - start)]
+    own = index.votes_of(group)
     own = own[counted[own]]
     _, first = np.unique(votes.item[own], return_index=True)
     counted[np.delete(own, first)] = False
 
 
-def _by_openings(votes: Votes, gold: Codes) -> tuple[Votes, Codes]:
-    """With one code for the answers, other than classes, that begin alike."""
-    n_classes = votes.n_classes
-    if len(votes.labels) == n_classes:
-        return votes, gold
-    texts: pa.Array = votes.labels.texts[n_classes:]
-    openings = Coded.of(pc.utf8_slice_codeunits(texts, 0, _OPENING)).codes
-    code = np.append(np.arange(n_classes), n_classes + openings).astype(np.int32)
-    return replace(votes, label=code[votes.label]), look_up(gold, code)
+def _readings(votes: Votes) -> Iterator[Codes]:
+    """Per label, a code to compare: of the whole, then of long answers' openings and endings.
+
+    Long answers are seldom equal as a whole, even among good annotators, and may share a fixed
+    phrase at either end.
+    """
+    yield np.arange(len(votes.labels), dtype=np.int32)
+    n_classes, texts = votes.n_classes, votes.labels.texts[votes.n_classes :]
+    if len(texts) and np.median(byte_lengths(texts)) > _PIECE:
+        for piece in ((0, _PIECE), (-_PIECE, None)):
+            codes = Coded.of(pc.utf8_slice_codeunits(texts, *piece)).codes
+            yield np.append(np.arange(n_classes), n_classes + codes).astype(np.int32)

@@ -74,15 +74,10 @@ def agreement(one: Side, other: Side) -> Agreement:
     equal = over_paired(totals(cell_item, len(items), weights[0] * weights[1]) - selves, pairs)
     shares = [over_paired(w, total[cell_item]) for w, total in zip(weights, sums, strict=True)]
     habits = [totals(cell_label, len(labels), share * say[cell_item]) for share in shares]
-    chance = habits[0] @ habits[1]
-    mean = say @ equal
+    chance, mean = float(habits[0] @ habits[1]), float(say @ equal)
     error = np.sqrt(say**2 @ (equal - mean) ** 2 + say.max() ** 2)
-    return Agreement(
-        int((counts[0] - (one is other)) @ paired),
-        float(chance),
-        float(mean - chance),
-        float(error),
-    )
+    n_comparisons = int((counts[0] - (one is other)) @ paired)
+    return Agreement(n_comparisons, chance, mean - chance, float(error))
 
 
 def foretold_excess(one: Side, other: Side) -> float:
@@ -90,7 +85,8 @@ def foretold_excess(one: Side, other: Side) -> float:
 
     The items differ, so this is the part of their agreement that those answers explain.
     """
-    items, first = np.unique(one.item, return_index=True)
+    items, first, n_votes = np.unique(one.item, return_index=True, return_counts=True)
+    first += items % n_votes  # its members take turns
     other = other.select(np.isin(other.item, items))
     given = one.label[first][items.searchsorted(other.item)]
     answers, answer = np.unique(given, return_inverse=True)

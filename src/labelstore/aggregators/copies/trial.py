@@ -12,6 +12,7 @@ import numpy as np
 
 from labelstore.aggregators.copies.agreement import Agreement, Side, agreement, foretold_excess
 from labelstore.aggregators.copies.candidates import EXACT
+from labelstore.kernels.coding import row_keys
 from labelstore.kernels.grouping import Integers, ranges, totals
 from labelstore.kernels.pairs import ByAnnotator, at_most
 from labelstore.records import NONE, Codes, Mask, Votes
@@ -22,6 +23,7 @@ _FEW = 10  # more than these must be closer still: the good part of a crowd shar
 _Z = 2
 _MOST_VOTES = 25_000  # in a sample
 _GOLD_TO_ACQUIT = 30
+_FEWEST_DISSENTS = 200
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ class Trial:
         is_larger = len(members) > len(np.unique(outsiders.annotator))
         if are_camps and is_larger and within.discord > EXACT / 2:
             return False
+        if within.discord > EXACT / 2 and _dissent_at_random(witnessed, outsiders):
+            return False
         # Poor witnesses may follow the group's answers without giving them.
         foretold = np.sqrt(max(foretold_excess(witnessed, outsiders), 0) * (1 - within.chance))
         across = replace(across, excess=max(across.excess, foretold))
@@ -79,10 +83,7 @@ class Trial:
         return agreement(theirs, theirs)
 
     def _shared_items(self, members: Codes) -> Codes:
-        offsets = self.index.offsets
-        own = self.index.positions[
-            ranges(offsets[members], offsets[members + 1] - offsets[members])
-        ]
+        own = self.index.votes_of(members)
         items, n_members = np.unique(self.votes.item[own[self.counted[own]]], return_counts=True)
         return items[n_members > 1]
 
@@ -100,6 +101,19 @@ class Trial:
         both = Side(votes.item[cast], votes.annotator[cast], votes.label[cast], np.ones(len(cast)))
         is_member = np.isin(both.annotator, members)
         return both.select(is_member), both.select(~is_member)
+
+
+def _dissent_at_random(group: Side, outsiders: Side) -> bool:
+    """Whether outsiders who differ from the group do not agree on another answer either.
+
+    They are then the ones who are wrong, on items too hard for them. Two answers cannot show this.
+    """
+    both = row_keys(np.append(group.item, outsiders.item), np.append(group.label, outsiders.label))
+    dissent = outsiders.select(~np.isin(both[len(group.item) :], both[: len(group.item)]))
+    among = agreement(dissent, dissent)
+    if among.n_comparisons < _FEWEST_DISSENTS or among.disagreement < _Z * among.error:
+        return False
+    return among.excess - foretold_excess(group, dissent) < _Z * among.error
 
 
 def _with_itself(gold: Side) -> Agreement:

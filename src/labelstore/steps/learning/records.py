@@ -95,6 +95,12 @@ class Material:
     test: Split
     content: Content
 
+    @property
+    def is_untold(self) -> Mask:
+        """Per item: whether it has one vote, in a task where nothing says how good a vote is."""
+        untold: Mask = np.isnan(self.confidence) & (np.diff(self.independent.offsets) == 1)
+        return untold
+
 
 @dataclass(frozen=True)
 class Predicted:

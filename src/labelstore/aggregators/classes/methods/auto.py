@@ -43,7 +43,9 @@ class Constants:
 
 def infer(poll: Poll, constants: Constants = Constants()) -> Beliefs:
     if not (room := room_for_subtypes(poll)):
-        return _with_vote_weights(guessing.infer(poll, _ROUNDS))
+        # This model knows no look-alike classes, so their confusions are shared errors to it.
+        modelled = guessing.infer(poll, _ROUNDS)
+        return _with_vote(poll, modelled, poll.n_right(modelled.probability).sum(), constants)
     fit = confusions.plain(poll, constants.smoothing, MAX_ROUNDS)
     if not errors_are_shared(fit):
         if _has_rare_class(fit):
@@ -52,9 +54,7 @@ def infer(poll: Poll, constants: Constants = Constants()) -> Beliefs:
     n_levels = min(_LEVELS, room, poll.n_items // (_ITEMS_PER_LEVEL * poll.n_classes) or 1)
     rounds = min(max(_MOST_VOTES_READ // len(poll.votes), _FEWEST_ROUNDS), _ROUNDS)
     fit = confusions.by_difficulty(fit, n_levels, rounds)
-    modelled = _with_vote_weights(fit.beliefs())
-    averaged = _averaged_with_vote(poll, modelled, constants.vote)
-    return _calibrated(fit, modelled, averaged, constants)
+    return _with_vote(poll, fit.beliefs(), n_right(poll, fit.counts.votes).sum(), constants)
 
 
 def errors_are_shared(fit: Fit) -> bool:
@@ -82,6 +82,18 @@ def _with_vote_weights(modelled: Beliefs) -> Beliefs:
     return replace(modelled, weight=np.maximum(modelled.weight, _LEAST_INFORMED) ** 2)
 
 
+def _with_vote(poll: Poll, modelled: Beliefs, votes_right: float, constants: Constants) -> Beliefs:
+    modelled = _with_vote_weights(modelled)
+    averaged = _averaged_with_vote(poll, modelled, constants.vote)
+    accuracy = (votes_right + 1) / (poll.n_votes.sum() + 1.5)
+    # Shares of a vote are no probabilities. The less accurate the votes, the more a lead means.
+    power = float(min(constants.sharpening / accuracy**2, _SHARPEST))
+    # Where the model sees many doubtful items, even a unanimous few are often wrong, and the more
+    # so if the average is surer than the model.
+    error = _expected_error(poll, modelled) ** 2 / _expected_error(poll, averaged)
+    return _calibrated(poll, averaged, power, constants.doubt * error)
+
+
 def _averaged_with_vote(poll: Poll, modelled: Beliefs, vote_share: float) -> Beliefs:
     shares = poll.shares(modelled.weight)
     voted = replace(modelled, item=poll.cells.item, label=poll.cells.label, probability=shares)
@@ -98,19 +110,12 @@ def _averaged_with_vote(poll: Poll, modelled: Beliefs, vote_share: float) -> Bel
     return Beliefs.joined(average, slices(poll.n_items, _ITEMS_AT_ONCE))
 
 
-def _calibrated(fit: Fit, modelled: Beliefs, averaged: Beliefs, constants: Constants) -> Beliefs:
+def _calibrated(poll: Poll, averaged: Beliefs, power: float, lone_odds: float) -> Beliefs:
     """The average raised to a power, with each item's doubt given back to the prior."""
-    poll, item = fit.poll, averaged.item
-    # Shares of a vote are no probabilities. The less accurate the votes, the more a lead means.
-    accuracy = (n_right(poll, fit.counts.votes).sum() + 1) / (poll.n_votes.sum() + 1.5)
-    probability = averaged.probability ** float(min(constants.sharpening / accuracy**2, _SHARPEST))
-
-    # Where the model sees many doubtful items, even a unanimous few are often wrong, and the more
-    # so if the average is surer than the model.
-    error = _expected_error(poll, modelled) ** 2 / _expected_error(poll, averaged)
-    weight = totals(poll.votes.item, poll.n_items, modelled.weight[poll.votes.annotator])
+    item, probability = averaged.item, averaged.probability**power
+    weight = totals(poll.votes.item, poll.n_items, averaged.weight[poll.votes.annotator])
     n_typical_votes = weight * len(poll.votes) / weight.sum()
-    odds = constants.doubt * error / np.sqrt(n_typical_votes)
+    odds = lone_odds / np.sqrt(n_typical_votes)
     doubt = (odds / (1 + odds)).astype(np.float32)
     probability *= ((1 - doubt) / totals(item, poll.n_items, probability))[item]
     probability += doubt[item] * averaged.prior[averaged.label]

@@ -80,8 +80,7 @@ def assess(material: Material, models: dict[str, Predicted], settings: TaskSetti
 
     label, informed = questions.spelled(answers), labelled | has_model
     worth = worth_of_a_vote(material, 1 - confidence, has_model)
-    is_lone = np.diff(material.independent.offsets) == 1
-    untold = np.isnan(material.confidence) & is_lone & ~has_model
+    untold = material.is_untold & ~has_model
     suspect, ambiguous = suspect & ~untold, ambiguous & ~untold
     suspicion[untold] = confidence[untold] = np.nan
     reason = np.select([suspect, ambiguous & labelled], [0, 1], NONE).astype(np.int32)

@@ -66,10 +66,11 @@ def assess(material: Material, models: dict[str, Predicted], settings: TaskSetti
     doubted = suspicion >= settings.min_suspicion - 1e-6
     reasons = [doubted & cause for cause in (misfit > _MISFIT, against > _AGAINST, is_divided)]
     assisted, assisted_confidence = assisted_labels(material, model, suspicion, reasons[1])
+    untold = material.is_untold & (log_odds == prior)
     return Assessed(
-        suspicion,
+        np.where(untold, np.nan, suspicion),
         assisted,
-        assisted_confidence,
+        np.where(untold, np.nan, assisted_confidence),
         vote_value=worth_of_a_vote(material, np.where(labelled, suspicion, 1), unchecked == NONE),
         unchecked=Coded(unchecked, to_strings(_UNCHECKED)),
         reason=Coded(np.select(reasons, [0, 1, 2], NONE).astype(np.int32), to_strings(_REASONS)),
@@ -79,7 +80,7 @@ def assess(material: Material, models: dict[str, Predicted], settings: TaskSetti
 def _from_votes(material: Material) -> tuple[Floats, Floats]:
     """Per item, with the machines' votes too: the confidence in its label, and the agreement."""
     everyone, options = material.everyone, material.options
-    if len(everyone) == len(material.votes):
+    if len(everyone) == len(material.votes) and not material.is_untold.any():
         return material.confidence, material.agreement
     rated = rated_labels(material.independent, material.gold, options, material.consensus)
     return rated.confidence, agreement_of(everyone, options)

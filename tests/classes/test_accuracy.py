@@ -164,6 +164,12 @@ def test_auto_beats_majority_vote_on_public_data():
     assert right >= 0.85 and calibration_error <= 0.05 and found["zc_all"][0] >= 0.85
 
 
+def test_many_anonymous_votes_speak_for_themselves():
+    votes, truth = read_crowd(real_data("classes", "cifar10h"))
+    right, calibration_error = accuracy_and_calibration(outcome(votes).consensus, truth)
+    assert right > accuracy("majority", votes, truth) - 0.001 and calibration_error < 0.05
+
+
 def accuracy_and_calibration(found, truth):
     is_right, confidence = (found.label == truth)[truth != NONE], found.confidence[truth != NONE]
     gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), is_right - confidence)

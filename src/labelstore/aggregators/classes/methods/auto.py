@@ -18,6 +18,7 @@ from labelstore.aggregators.classes.poll import Poll
 from labelstore.aggregators.classes.rounds import MAX_ROUNDS
 from labelstore.aggregators.classes.shared_errors import error_correlation
 from labelstore.kernels.grouping import distinct_pairs, slices, totals
+from labelstore.records import Floats
 
 _LEVELS = 3
 _ITEMS_PER_LEVEL = 50  # of each class, on average
@@ -26,6 +27,7 @@ _MOST_VOTES_READ = 5_000_000  # over all rounds by difficulty; the first ones br
 _SLIGHT_CORRELATION = 0.015
 _LEAST_INFORMED = 0.01  # so that an item with only spammers' votes still has a winner
 _SHARPEST = 2
+_MANY_VOTES = 20
 _ITEMS_AT_ONCE = 1 << 15
 
 
@@ -84,17 +86,19 @@ def _with_vote_weights(modelled: Beliefs) -> Beliefs:
 
 def _with_vote(poll: Poll, modelled: Beliefs, votes_right: float, constants: Constants) -> Beliefs:
     modelled = _with_vote_weights(modelled)
-    averaged = _averaged_with_vote(poll, modelled, constants.vote)
+    # With very many votes their shares are nearly exact, while the model only grows too sure.
+    surplus = np.maximum(np.diff(poll.votes.offsets) / _MANY_VOTES, 1, dtype=np.float32)
+    averaged = _averaged_with_vote(poll, modelled, (1 - constants.vote) / surplus)
     accuracy = (votes_right + 1) / (poll.n_votes.sum() + 1.5)
     # Shares of a vote are no probabilities. The less accurate the votes, the more a lead means.
-    power = float(min(constants.sharpening / accuracy**2, _SHARPEST))
+    power = np.minimum(float(constants.sharpening / accuracy**2) * np.sqrt(surplus), _SHARPEST)
     # Where the model sees many doubtful items, even a unanimous few are often wrong, and the more
     # so if the average is surer than the model.
     error = _expected_error(poll, modelled) ** 2 / _expected_error(poll, averaged)
     return _calibrated(poll, averaged, power, constants.doubt * error)
 
 
-def _averaged_with_vote(poll: Poll, modelled: Beliefs, vote_share: float) -> Beliefs:
+def _averaged_with_vote(poll: Poll, modelled: Beliefs, model_share: Floats) -> Beliefs:
     shares = poll.shares(modelled.weight)
     voted = replace(modelled, item=poll.cells.item, label=poll.cells.label, probability=shares)
 
@@ -103,16 +107,19 @@ def _averaged_with_vote(poll: Poll, modelled: Beliefs, vote_share: float) -> Bel
         item, label, cell = distinct_pairs(
             np.append(model.item, vote.item), np.append(model.label, vote.label), poll.n_classes
         )
-        parts = np.append((1 - vote_share) * model.probability, vote_share * vote.probability)
+        share = model_share[items]
+        parts = np.append(
+            share[model.item] * model.probability, (1 - share)[vote.item] * vote.probability
+        )
         probability = totals(cell, len(item), parts).astype(np.float32)
         return replace(vote, item=item + items.start, label=label, probability=probability)
 
     return Beliefs.joined(average, slices(poll.n_items, _ITEMS_AT_ONCE))
 
 
-def _calibrated(poll: Poll, averaged: Beliefs, power: float, lone_odds: float) -> Beliefs:
-    """The average raised to a power, with each item's doubt given back to the prior."""
-    item, probability = averaged.item, averaged.probability**power
+def _calibrated(poll: Poll, averaged: Beliefs, power: Floats, lone_odds: float) -> Beliefs:
+    """The average raised to each item's power, with its doubt given back to the prior."""
+    item, probability = averaged.item, averaged.probability ** power[averaged.item]
     weight = totals(poll.votes.item, poll.n_items, averaged.weight[poll.votes.annotator])
     n_typical_votes = weight * len(poll.votes) / weight.sum()
     odds = lone_odds / np.sqrt(n_typical_votes)

@@ -16,6 +16,7 @@ from labelstore.records import NONE, Codes, Floats, Labels, Mask, Votes
 
 _FEWEST_IMAGINED = 5  # votes of an average annotator that everyone's record starts with
 _MOST_IMAGINED = 1000
+_CROWDED = 1000  # times the usual number of votes
 _MOST_SAY = 10  # times that of an item with the usual number of votes
 
 
@@ -82,14 +83,19 @@ class Poll:
 
     @cached_property
     def teaches(self) -> Mask:
-        """Per item: whether it says anything of its voters. A lone vote has nothing to check it."""
-        teaches: Mask = (np.diff(self.votes.offsets) > 1) | (self.known != NONE)
+        """Per item: whether it says anything of its voters. A lone vote has nothing to check it.
+
+        An item with vastly more votes than the others would pass for the crowd's usual accuracy.
+        """
+        size = np.diff(self.votes.offsets)
+        teaches: Mask = ((size > 1) & (size <= _CROWDED * self.usual_votes)) | (self.known != NONE)
         return teaches
 
     @cached_property
     def usual_votes(self) -> float:
-        """The median number of votes on the items that teach."""
-        size = np.diff(self.votes.offsets)[self.teaches]
+        """The median number of votes on the items with a second vote or a known answer."""
+        size = np.diff(self.votes.offsets)
+        size = size[(size > 1) | (self.known != NONE)]
         return float(np.median(size)) if len(size) else 1
 
     @cached_property

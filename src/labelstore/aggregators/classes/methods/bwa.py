@@ -18,7 +18,8 @@ def infer(poll: Poll) -> Beliefs:
     cells, votes, n_classes = poll.cells, poll.votes, poll.n_classes
     share, weight = poll.start, np.ones(votes.n_annotators)
     # The paper's estimate of the error rate, with one wrong vote so that it is never 0.
-    spread = ((cells.count * (1 - share)).sum() + 1) / (poll.n_votes.sum() + 2)
+    dissent = cells.count * (1 - share) * poll.teaches[cells.item]
+    spread = (dissent.sum() + 1) / (poll.n_votes.sum() + 2)
     prior_errors = _PRIOR_VOTES * spread * 4 * (1 - 1 / n_classes)
 
     def step() -> float:

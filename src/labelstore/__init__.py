@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from labelstore.errors import InputError, LabelstoreError, StoreError, UnavailableError
+from labelstore.errors import DamageError, InputError, LabelstoreError, StoreError, UnavailableError
 
 if TYPE_CHECKING:
     from labelstore.store import Store
 
-__all__ = ["InputError", "LabelstoreError", "StoreError", "UnavailableError", "open"]
+__all__ = ["DamageError", "InputError", "LabelstoreError", "StoreError", "UnavailableError", "open"]
 __version__ = "0.2.0"
 
 

@@ -10,8 +10,12 @@ class InputError(LabelstoreError):
 
 
 class StoreError(LabelstoreError):
-    """The store is missing, or was written by a newer release."""
+    """The store is missing, read-only, or was written by a newer release."""
 
 
 class UnavailableError(LabelstoreError):
     """A disk, server, cluster or download failed. Trying again later may help."""
+
+
+class DamageError(StoreError):
+    """A file of the store is lost or changed. `labelstore verify --repair` is the remedy."""

@@ -155,7 +155,7 @@ def test_a_bad_setting_is_named_with_its_remedy(tmp_path, text, message):
 def test_a_folder_that_lost_its_live_database_is_not_started_afresh(duck_store):
     duck_store.import_(votes("a=xx"))
     shutil.rmtree(duck_store.folder / ".labelstore")
-    with pytest.raises(StoreError, match="Restore that hidden folder"):
+    with pytest.raises(StoreError, match="verify --repair"):
         labelstore.open(duck_store.folder).import_(votes("b=y"))
 
 

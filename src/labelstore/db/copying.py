@@ -1,6 +1,5 @@
 """Copying all of a store's tables, as they were at one moment."""
 
-import shutil
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -8,7 +7,8 @@ import sqlalchemy as sa
 
 from labelstore.db import schema
 from labelstore.db.database import Database
-from labelstore.db.duck import DuckDatabase, DuckSession
+from labelstore.db.duck import DuckDatabase
+from labelstore.db.duck.session import DuckSession
 from labelstore.db.session import Session
 from labelstore.errors import InputError
 from labelstore.progress import bar
@@ -19,13 +19,10 @@ _PAGES_AT_ONCE = 10_000  # of 8 kB
 
 def copy_tables(source: Database, target: Database) -> None:
     """Into an unused database. Between DuckDB files, that is a copy of the bytes."""
-    if not (isinstance(source, DuckDatabase) and isinstance(target, DuckDatabase)):
+    if isinstance(source, DuckDatabase) and isinstance(target, DuckDatabase):
+        source.copy_live(target.live)
+    else:
         _transfer(source, target)
-        return
-    with source.lock("database"):
-        for file, twin in zip(source.live_files(), target.live_files(), strict=True):
-            if file.exists():
-                shutil.copyfile(file, twin)
 
 
 def _transfer(source: Database, target: Database) -> None:

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 
 import pyarrow as pa
 
+from labelstore import interrupts
 from labelstore.db import migrate
 from labelstore.db.session import Session
 
@@ -56,6 +57,10 @@ class Database(ABC):
         """A block in which many short sessions start sooner. Nobody else waits longer for it."""
         return nullcontext()
 
+    def disposable_writes(self) -> AbstractContextManager[None]:
+        """A block that writes only in order to read. A read-only store keeps nothing of it."""
+        return nullcontext()
+
     @abstractmethod
     def exists(self) -> bool: ...
 
@@ -76,6 +81,14 @@ class Database(ABC):
         """The result of a user's query, which can neither write nor reach a file."""
 
     @abstractmethod
+    def require_whole(self) -> None:
+        """Check all of the database, and raise DamageError if a part is lost or changed."""
+
+    @abstractmethod
+    def compact(self) -> None:
+        """Leave no trace of deleted rows in any copy that the store keeps, and free their space."""
+
+    @abstractmethod
     def _session(self, writing: bool) -> AbstractContextManager[Session]:
         """An open transaction, rolled back at the end unless it was committed."""
 
@@ -84,7 +97,8 @@ class Database(ABC):
         """Keep the store as it is, before a migration."""
 
     def _commit(self, session: Session) -> None:
-        session.connection.commit()
+        with interrupts.saving(*(event.description for event in session.events), *session.results):
+            session.connection.commit()
 
     @contextmanager
     def _current(self, writing: bool) -> Iterator[Session]:

@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 from labelstore.db.schema.records import events
-from labelstore.db.session import Session, now
+from labelstore.db.session import Change, Session, now
 from labelstore.db.tasks import Task
 
 
@@ -29,16 +29,33 @@ class Event(StrEnum):
 
 def record(session: Session, task: Task, kind: Event, detail: str | None = None) -> int:
     """Returns the new revision."""
-    revision: int = session.one("SELECT coalesce(max(revision), 0) + 1 FROM _events")
+    revision, happened_at = newest(session) + 1, now()
     session.insert(
         events,
         revision=revision,
         task_id=task.id,
         kind=kind.value,
         detail=detail,
-        happened_at=now(),
+        happened_at=happened_at,
     )
+    session.events.append(Change(revision, happened_at, _described(task.name, kind, detail)))
     return revision
+
+
+def newest(session: Session) -> int:
+    """The whole store's last revision; 0 if there is none."""
+    revision: int = session.one("SELECT coalesce(max(revision), 0) FROM _events")
+    return revision
+
+
+def every(session: Session) -> list[Change]:
+    rows = session.rows(
+        """SELECT revision, happened_at, name, e.kind, detail
+        FROM _events e LEFT JOIN _tasks USING (task_id) ORDER BY revision"""
+    )
+    return [
+        Change(revision, happened_at, _described(*rest)) for revision, happened_at, *rest in rows
+    ]
 
 
 def latest(session: Session, task: Task, *kinds: Event) -> int:
@@ -49,3 +66,7 @@ def latest(session: Session, task: Task, *kinds: Event) -> int:
         kinds=[kind.value for kind in kinds or Event],
     )
     return revision
+
+
+def _described(task: str | None, kind: str, detail: str | None) -> str:
+    return (f"{task}: " if task else "") + kind + (f" ({detail})" if detail else "")

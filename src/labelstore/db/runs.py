@@ -57,6 +57,8 @@ def begin(
 def finish(
     session: Session, run: Run, outcome: str, summary: dict[str, Any], error: str | None = None
 ) -> Run:
+    if outcome == "succeeded":
+        session.results.append(f"{run.task}: {run.step} (run {run.id})")
     session.execute(
         """UPDATE _runs SET outcome = :outcome, finished_at = :now, summary = :summary,
         error = :error, versions = :versions WHERE run_id = :run AND outcome <> 'succeeded'""",

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,12 +16,23 @@ from labelstore.errors import InputError
 _STANDARD_SQL = DefaultDialect(paramstyle="named", supports_native_boolean=True)
 
 
+class Change(NamedTuple):
+    """An event, as it is told to someone who asks what was saved or lost."""
+
+    revision: int
+    happened_at: datetime
+    description: str
+
+
 class Session(ABC):
     """Queries are SQL that both back ends run, with `:name` for each value (a list after IN)."""
 
     def __init__(self, connection: sa.Connection) -> None:
         self.connection = connection.execution_options(no_parameters=True)
         self.changed = False
+        self.events: list[Change] = []
+        self.results: list[str] = []
+        """What else a commit would save that a user cares about, such as a finished run."""
 
     def rows(self, sql: str, /, **values: Any) -> Sequence[sa.Row[*tuple[Any, ...]]]:
         return self.connection.exec_driver_sql(rendered(sql, values)).all()

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,7 +15,13 @@ Result = TypeVar("Result")
 
 def kernel(function: Function) -> Function:
     """Compile with Numba on first use, cache the result on disk, and run without the GIL."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = partial(numba.njit, function, nogil=True, error_model="numpy")
+    try:
+        return cast(Function, compiled(cache=True))
+    except RuntimeError:
+        # Neither the install, the home folder nor NUMBA_CACHE_DIR is writable. A cache in the
+        # shared temporary folder would let other users plant code, so each process compiles anew.
+        return cast(Function, compiled())
 
 
 def in_threads(work: Callable[[Shard], Result], shards: Iterable[Shard]) -> list[Result]:

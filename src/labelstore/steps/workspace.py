@@ -78,14 +78,7 @@ class Workspace:
         return self._database
 
     def exists(self) -> bool:
-        if self._database.exists():
-            return True
-        if self.url is None and self.published.exists():
-            raise StoreError(
-                f"{self.folder} has {self.published.name}, but not the live database that belongs "
-                f"in {self.hidden.name}. Restore that hidden folder, or name another --store."
-            )
-        return False
+        return self._database.exists()
 
     def create(self) -> None:
         """Make whatever the store lacks."""

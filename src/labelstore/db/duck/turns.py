@@ -1,18 +1,44 @@
-"""Keeping a turn at a DuckDB file between sessions, for as long as nobody else wants one.
+"""Taking turns at a DuckDB file, which only one process can have open.
 
-Opening the file, and folding its log in on closing, cost more than a decision or a small step does.
+None of this may be interrupted halfway, so callers defer interrupts. Only waiting allows them.
 """
 
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from pathlib import Path
 
-_WATCH_EVERY = 0.01
+from filelock import FileLock, Timeout
+
+from labelstore import interrupts
+
+_TRY_EVERY, _WATCH_EVERY = 0.005, 0.01
 
 
-class Lingering:
+@contextmanager
+def file_lock(path: Path, wait: bool) -> Iterator[bool]:
+    """Yields whether it was got. Any thread may release it."""
+    lock = FileLock(path, thread_local=False)
+    try:
+        while True:
+            with suppress(Timeout):
+                lock.acquire(blocking=False)
+            if lock.is_locked or not wait:
+                break
+            with interrupts.allowed():
+                time.sleep(_TRY_EVERY)
+        yield lock.is_locked
+    finally:
+        lock.release()
+
+
+class KeptTurn:
+    """A turn that is kept between sessions, for as long as nobody else wants one.
+
+    Opening the file, and folding its log in on closing, cost more than a decision or a small step.
+    """
+
     def __init__(
         self,
         take_turn: Callable[[], AbstractContextManager[object]],
@@ -21,7 +47,6 @@ class Lingering:
     ) -> None:
         self._take_turn, self._is_wanted, self._idle_seconds = take_turn, is_wanted, idle_seconds
         self._in_use = threading.Lock()
-        self._owner = ThreadPoolExecutor(1)  # a file lock belongs to the thread that took it
         self._held: ExitStack | None = None
         self._last_used = 0.0
 
@@ -33,7 +58,7 @@ class Lingering:
                 self._let_go()
             if not self._held:
                 held = ExitStack()
-                self._owner.submit(held.enter_context, self._take_turn()).result()
+                held.enter_context(self._take_turn())
                 self._held = held
                 threading.Thread(target=self._watch, args=[held], daemon=True).start()
             try:
@@ -59,4 +84,4 @@ class Lingering:
     def _let_go(self) -> None:
         held, self._held = self._held, None
         if held:
-            self._owner.submit(held.close).result()
+            held.close()

@@ -10,10 +10,10 @@ import pyarrow as pa
 import sqlalchemy as sa
 from pyarrow import csv
 
-from labelstore.db import migrate
+from labelstore.db import migrate, schema
 from labelstore.db.database import Database
 from labelstore.db.session import Session, rendered
-from labelstore.errors import InputError, UnavailableError
+from labelstore.errors import DamageError, InputError, UnavailableError
 from labelstore.progress import log
 
 _ROWS_AT_ONCE = 100_000
@@ -44,6 +44,11 @@ _OUTGROWN = """
     WHERE relnamespace = to_regnamespace(current_schema()) AND relkind = 'r'
       AND starts_with(relname, '_') AND pg_has_role(relowner, 'USAGE')
       AND (reltuples < 0 OR pg_relation_size(oid) / 8192 > 1.2 * relpages)
+"""
+_BACKUPS = """
+    SELECT quote_ident(nspname) FROM pg_namespace
+    WHERE regexp_replace(nspname, '_format_[0-9]{4}$', '') = current_schema()
+      AND nspname <> current_schema()
 """
 
 
@@ -141,6 +146,21 @@ class PostgresDatabase(Database):
                     "`sql` is read-only, and takes one query, such as a SELECT."
                 ) from None
 
+    def require_whole(self) -> None:
+        with self.read() as session:
+            for table in _own_tables(session):
+                session.rows(f'SELECT sum(length(CAST(t AS text))) FROM "{table}" AS t')
+
+    def compact(self) -> None:
+        with self._session(writing=True) as session:
+            for (backup,) in session.rows(_BACKUPS):
+                session.execute(f"DROP SCHEMA {backup} CASCADE")
+            tables = ", ".join(f'"{table}"' for table in _own_tables(session))
+            self._commit(session)
+        with self._connection() as connection:
+            outside_transactions = connection.execution_options(isolation_level="AUTOCOMMIT")
+            outside_transactions.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {tables}")
+
     @contextmanager
     def _session(self, writing: bool) -> Iterator[Session]:
         with self._connection() as connection:
@@ -156,15 +176,14 @@ class PostgresDatabase(Database):
         with self._session(writing=True) as session:
             if migrate.revision(session) != revision:
                 return  # another process has backed it up and migrated it
-            schema = session.one(
+            backup = session.one(
                 "SELECT quote_ident(current_schema() || :suffix)", suffix=f"_format_{revision}"
             )
-            session.execute(f"DROP SCHEMA IF EXISTS {schema} CASCADE; CREATE SCHEMA {schema}")
-            for table in sa.inspect(session.connection).get_table_names():
-                if table.startswith("_") or table == "alembic_version":
-                    session.execute(f'CREATE TABLE {schema}."{table}" AS TABLE "{table}"')
+            session.execute(f"DROP SCHEMA IF EXISTS {backup} CASCADE; CREATE SCHEMA {backup}")
+            for table in [*_own_tables(session), "alembic_version"]:
+                session.execute(f'CREATE TABLE {backup}."{table}" AS TABLE "{table}"')
             self._commit(session)
-        log.info("The tables of format %s are kept in the schema %s.", revision, schema)
+        log.info("The tables of format %s are kept in the schema %s.", revision, backup)
 
     @contextmanager
     def _connection(self) -> Iterator[sa.Connection]:
@@ -175,6 +194,11 @@ class PostgresDatabase(Database):
                 yield connection
         except (psycopg.Error, sa.exc.DBAPIError) as error:
             cause = error.orig if isinstance(error, sa.exc.DBAPIError) else error
+            if isinstance(cause, psycopg.errors.DataCorrupted | psycopg.errors.IndexCorrupted):
+                raise DamageError(
+                    f"PostgreSQL reports damage: {str(cause).strip().splitlines()[0]}. Restore the "
+                    "server's own backup, or one of ours with `labelstore copy --database`."
+                ) from None
             if not isinstance(
                 cause, psycopg.OperationalError | psycopg.errors.InsufficientPrivilege
             ):
@@ -185,6 +209,12 @@ class PostgresDatabase(Database):
                 f"{str(cause).strip().splitlines()[0]}. Nothing was half written. "
                 "Check the server and the role's rights, then try again."
             ) from None
+
+
+def _own_tables(session: Session) -> list[str]:
+    """Users may keep tables of their own in the store's schema."""
+    ours = schema.whole().tables
+    return [table for table in sa.inspect(session.connection).get_table_names() if table in ours]
 
 
 def _lock_key(name: str) -> str:

@@ -14,6 +14,7 @@ from importlib import import_module
 
 import typer
 
+from labelstore.cli import windows
 from labelstore.cli.app import app
 from labelstore.errors import LabelstoreError, UnavailableError
 from labelstore.progress import log
@@ -39,6 +40,7 @@ def main() -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    windows.use_utf8()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a label's letters
     # Libraries make a million objects as they load. Searching those for cycles over and over, and
@@ -50,7 +52,7 @@ def main() -> None:
     # torch's threads would spin while they wait, which on a busy machine made training 7x slower.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
-        commands()(prog_name="labelstore")
+        commands()(prog_name="labelstore", windows_expand_args=False)
     except Exception as error:
         if os.environ.get("LABELSTORE_DEBUG"):
             raise

@@ -7,6 +7,7 @@ import typer
 
 from labelstore.cli.app import DryRunOption, TaskOption, app, open_store
 from labelstore.cli.output import count, note, say, show_table
+from labelstore.cli.windows import expanded
 from labelstore.errors import InputError
 
 _FORMATS = "parquet, jsonl, csv, image-folder, huggingface, cleanlab, crowd-kit or pylaia."
@@ -87,7 +88,7 @@ def verdicts(
 ) -> None:
     """Record the decisions in a queue that was filled in."""
     done = open_store(context).verdicts(
-        *files, task=task, reviewer=reviewer, encoding=encoding, dry_run=dry_run
+        *expanded(files), task=task, reviewer=reviewer, encoding=encoding, dry_run=dry_run
     )
     new = count(done.accepted + done.relabelled + done.removed, "decision")
     say(

@@ -10,6 +10,7 @@ import typer
 from labelstore.cli.app import DryRunOption, TaskOption, app, open_store
 from labelstore.cli.curating import show_effect
 from labelstore.cli.output import count, note, say, show_rows
+from labelstore.cli.windows import expanded
 from labelstore.errors import InputError
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ def import_(
         show_effect(store.undo_import(undo, dry_run=dry_run), dry_run)
         return
     options = {name: context.params[name] for name in context.params.keys() - {"files", "undo"}}
-    for imported in store.import_(*files or [], **options):
+    for imported in store.import_(*expanded(files or []), **options):
         _show(imported, dry_run)
 
 

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
+from labelstore.cli.windows import broken_pipe
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -15,7 +17,8 @@ def printable(text: str) -> str:
 
 def say(text: str = "") -> None:
     """A result, to standard output."""
-    print(printable(text), flush=True)
+    with broken_pipe():
+        print(printable(text), flush=True)
 
 
 def note(text: str) -> None:
@@ -48,7 +51,9 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
             for cell, length in zip(cells, lengths, strict=True)
         ]
         columns.append([padded[0], "-" * width, *padded[1:]])
-    print("\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True)), flush=True)
+    lines = ("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+    with broken_pipe():
+        print("\n".join(lines), flush=True)
 
 
 def _cell(value: Any) -> str:

@@ -12,6 +12,7 @@ import typer
 
 from labelstore.cli.app import app, open_store
 from labelstore.cli.output import count, note, say, show_table
+from labelstore.cli.windows import broken_pipe
 from labelstore.errors import InputError
 
 if TYPE_CHECKING:
@@ -39,7 +40,8 @@ def sql(
     elif output:
         note(f"Wrote {count(store.write_sql(query, output, format), 'row')} to {output}.")
     elif not sys.stdout.isatty():
-        store.write_sql(query, sys.stdout.buffer, format)
+        with broken_pipe():
+            store.write_sql(query, sys.stdout.buffer, format)
     elif format == "parquet":
         raise InputError("Parquet is not for reading on a terminal. Pass --output FILE.")
     else:

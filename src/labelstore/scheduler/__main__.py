@@ -8,6 +8,7 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -21,6 +22,9 @@ from labelstore.scheduler.parts import Part
 def main(folder: Path) -> None:
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a user's model prints is no answer
+    # On Windows, loading SciPy's libraries hangs while a thread is reading standard input.
+    orders = os.fdopen(os.dup(sys.stdin.fileno()))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
@@ -34,14 +38,14 @@ def main(folder: Path) -> None:
         raise KeyboardInterrupt
 
     signal.signal(signal.SIGTERM, stop)
-    Thread(target=_listen, args=(parts,), daemon=True).start()
+    Thread(target=_listen, args=(orders, parts), daemon=True).start()
     while part := parts.get():
         failure = part.do(folder, answer)
         answer(failure and asdict(failure))
 
 
-def _listen(parts: SimpleQueue[Part | None]) -> None:
-    for line in sys.stdin:
+def _listen(orders: Iterable[str], parts: SimpleQueue[Part | None]) -> None:
+    for line in orders:
         parts.put(Part(**json.loads(line)))
     os._exit(1)  # the scheduler was killed, and no job may outlive the lock that it held
 

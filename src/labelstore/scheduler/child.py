@@ -39,7 +39,7 @@ class Child:
         """Raises KeyboardInterrupt once `stop` is set."""
         process = self._process or self._start()
         assert process.stdin is not None
-        with suppress(BrokenPipeError):  # it has died, which the lack of an answer will show
+        with suppress(OSError):  # it has died, which the lack of an answer will show
             process.stdin.write(json.dumps(asdict(part)).encode() + b"\n")
         deadline = time.monotonic() + cron.seconds(time_limit)
         while answer := self._answer(deadline):
@@ -70,7 +70,9 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
-            process_group=0,  # Ctrl-C goes to the scheduler, which then stops the child
+            # Ctrl-C goes to the scheduler, which then stops the child.
+            process_group=0,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         self._answers = SimpleQueue()
         Thread(target=_relay, args=(self._process.stdout, self._answers), daemon=True).start()
@@ -80,7 +82,7 @@ class Child:
         process, self._process = self._process, None
         if process and process.stdin:
             with process.stdin:
-                process.terminate()
+                process.terminate()  # on Windows a kill, which every step must survive anyway
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(_GRACE_SECONDS)
                 process.kill()

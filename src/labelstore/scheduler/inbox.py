@@ -1,8 +1,10 @@
 """Which files of an inbox are new, and which of those are complete."""
 
 import os
+import re
 import stat
 import time
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +17,8 @@ from labelstore.settings import cron
 from labelstore.settings.nights import JobSettings
 
 _NOT_DATA = (".", "_", "~")
+_SYSTEM_FILES = ("desktop.ini", "thumbs.db", "icon\r")  # left by Explorer and the Finder
+_CONTROL_OR_NOT_UNICODE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _UNFINISHED = (".part", ".partial", ".filepart", ".tmp", ".temp", ".crdownload", ".download", "~")
 
 
@@ -60,19 +64,20 @@ def _files(timetable: Timetable, job: JobSettings) -> Iterator[InboxFile]:
         if not entry.is_dir():
             task = job.import_options.get("task") or owner or ""
             yield from _described(entry, inbox, task)
-        elif entry.name in tasks:
+        elif (task := unicodedata.normalize("NFC", entry.name)) in tasks:  # macOS decomposes names
             for file in entry.iterdir():
-                yield from _described(file, inbox / entry.name, entry.name)
+                yield from _described(file, inbox / entry.name, task)
 
 
 def _described(file: Path, folder: Path, task: str) -> Iterator[InboxFile]:
-    if file.name.startswith(_NOT_DATA) or file.name.lower().endswith(_UNFINISHED):
+    name = file.name.lower()
+    if name.startswith(_NOT_DATA) or name.endswith(_UNFINISHED) or name in _SYSTEM_FILES:
         return
-    if not file.name.isprintable():
+    if _CONTROL_OR_NOT_UNICODE.search(name):
         raise InputError(f"The name {file.name!a} in {folder} is not plain text. Rename that file.")
     with suppress(FileNotFoundError):
         if stat.S_ISREG((facts := file.stat()).st_mode):
-            yield InboxFile(task, str(folder / file.name), facts.st_size, facts.st_mtime_ns)
+            yield InboxFile(task, (folder / file.name).as_posix(), facts.st_size, facts.st_mtime_ns)
 
 
 def _open_for_writing() -> Iterator[str]:

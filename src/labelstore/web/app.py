@@ -1,5 +1,7 @@
 """The application: its routes behind the guard, and errors as sentences."""
 
+import mimetypes
+
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import PlainTextResponse
@@ -11,6 +13,8 @@ from labelstore.web import calls, views
 from labelstore.web.access import Access
 from labelstore.web.site import Site, render
 
+_STATIC_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+
 
 def create_app(store: Store, access: Access) -> FastAPI:
     app = FastAPI(openapi_url=None)
@@ -18,6 +22,9 @@ def create_app(store: Store, access: Access) -> FastAPI:
     app.middleware("http")(access.guard)
     app.include_router(views.router)
     app.include_router(calls.router)
+    # Windows' registry often calls scripts plain text, and a browser would then refuse to run them.
+    for suffix, media_type in _STATIC_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
     for error in (LabelstoreError, RequestValidationError):
         app.add_exception_handler(error, _explain)

@@ -15,7 +15,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from labelstore.models.base import Rows
-from labelstore.models.encoders import Encoder, TextEncoder
+from labelstore.models.encoders import Encoder, TextEncoder, find_place_for_downloads
 from labelstore.models.executor import Executor
 from labelstore.models.tensor_files import save
 from labelstore.progress import bar, log
@@ -51,6 +51,7 @@ def embed(
     missing = np.sort(first[~np.isin(distinct, np.concatenate([distinct[:0], *cached]))])
     if len(missing):
         log.info("Encoding %s new items with %s.", f"{len(missing):,}", encoder.name)
+        find_place_for_downloads(cache.with_name("downloads"))
         load = np.maximum(sizes[missing] / BYTES_PER_PIECE, 1 / encoder.rows_per_piece).cumsum()
         pieces = np.split(missing, np.flatnonzero(np.diff(np.ceil(load))) + 1)
         with bar("Encoding", len(missing)) as advance:

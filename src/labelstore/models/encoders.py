@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -39,3 +41,12 @@ class TextEncoder:
 
 
 Encoder = ImageEncoder | TextEncoder
+
+
+def find_place_for_downloads(folder: Path) -> None:
+    """They go to `folder` if there is no cache and no writable home, as in a container."""
+    home = os.path.expanduser("~")  # noqa: PTH111 (pathlib raises for a user with no home)
+    is_named = os.environ.keys() & {"HF_HOME", "HF_HUB_CACHE", "XDG_CACHE_HOME"}
+    has_cache = os.access(Path(home, ".cache", "huggingface"), os.R_OK)
+    if not (is_named or has_cache or os.access(home, os.W_OK)):
+        os.environ["HF_HOME"] = str(folder)

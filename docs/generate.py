@@ -6,7 +6,7 @@ from pathlib import Path
 import typer.main
 
 from labelstore import cli
-from labelstore.settings import Settings, TaskSettings, file
+from labelstore.settings import Settings, TaskSettings, editing
 from labelstore.settings.nights import JobSettings
 from labelstore.store import Store
 
@@ -68,7 +68,7 @@ def settings():
         rows = [
             (f"`{name}`" if "\n" in line else f"`{line}`", field.description)
             for name, field in model.model_fields.items()
-            if field.description and (line := file.example(name, field))
+            if field.description and (line := editing.example(name, field))
         ]
         yield from _table(["Setting", "Meaning"], rows)
 

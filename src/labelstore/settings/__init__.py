@@ -1,4 +1,4 @@
-"""labelstore.toml: what it may hold. Reading and writing it is in `file`."""
+"""labelstore.toml: what it may hold. `file` reads it, and `editing` changes its text."""
 
 from typing import Any
 

@@ -1,83 +1,144 @@
-"""Reading labelstore.toml, and writing it with its comments kept."""
+"""Reading and writing labelstore.toml, and noticing when it has lost settings.
 
-import textwrap
+A lost seed or filter would silently move items between splits. So a copy of the last settings is
+kept in the hidden folder, to compare with and to restore from.
+"""
+
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic.fields import FieldInfo
 
-from labelstore.errors import InputError
-from labelstore.files import flush
-from labelstore.settings import Settings, TaskSettings
+from labelstore import files
+from labelstore.errors import DamageError, InputError
+from labelstore.settings import Settings, TaskSettings, editing
 from labelstore.settings.nights import JobSettings
 
-_HEADING = "labelstore's settings. A setting behind # shows its default, or an example."
-_TASKS_COMMENTED = 5  # every command reads the file, and a task's comments are 80 lines
+_NAMED_AT_MOST = 8
 
 
-def read(path: Path) -> Settings:
-    """The file's settings, or the defaults where there is no file."""
-    try:
-        return _parsed(_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from None
-    except ValidationError as error:
-        raise InputError(f"{path}: {_explained(error)}") from None
+class SettingsFile:
+    def __init__(self, path: Path, hidden: Path) -> None:
+        self.path = path
+        self.kept = hidden / "last-settings.toml"
+        self.set_aside = hidden / "damaged-settings.toml"
+
+    def read(self) -> Settings:
+        """The file's settings, or the defaults where there never was a file."""
+        return _parsed(self.text())
+
+    def text(self) -> str:
+        """Checked to be valid and whole."""
+        last = self.last_text()  # first, since a writer changes it last
+        remedy = ", or put the last settings back with `labelstore verify --repair`" * bool(last)
+        try:
+            text = _text(self.path)
+            if lost := _cut_off(last, text):
+                state = "cut short" if text.strip() else "empty" if self.path.exists() else "gone"
+                raise self.loss(f"is {state}", lost)
+            _parsed(text)
+        except UnicodeDecodeError:
+            raise InputError(
+                f"{self.path} is not UTF-8 text. Save it again as UTF-8{remedy}."
+            ) from None
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(
+                f"{self.path} is not valid TOML: {error}. Correct that line{remedy}."
+            ) from None
+        except ValidationError as error:
+            raise InputError(f"{self.path}: {_explained(error)}") from None
+        return text
+
+    def last_text(self) -> str:
+        """Empty if the copy is missing or is itself damaged."""
+        with suppress(OSError, ValueError):
+            _parsed(text := _text(self.kept))
+            return text
+        return ""
+
+    def last(self) -> Settings:
+        return _parsed(self.last_text())
+
+    def keep(self, text: str) -> None:
+        """Take these as the last settings. A read-only store keeps none."""
+        if text != self.last_text():
+            with suppress(OSError):
+                _write(self.kept, text)
+
+    def save(self, task: str | None = None, **values: Any) -> None:
+        """Set values of the store, or of a task. The caller holds the lock `settings`."""
+        text = self.text()
+        if (edited := editing.with_values(text, task, values)) != text:
+            said = ", ".join(f"{name} = {value}" for name, value in values.items())
+            _write(self.path, edited, f"{task}: settings ({said})" if task and values else None)
+            if self.last_text() in (text, ""):  # else the user's own edits are yet to be checked
+                self.keep(edited)
+
+    def rewrite(self, text: str) -> None:
+        """Put this in place of the file and of its copy, as a change that is meant."""
+        self.kept.unlink(missing_ok=True)
+        _write(self.path, text)
+        self.keep(text)
+
+    def loss(self, how: str, lost: Mapping[str, Any]) -> DamageError:
+        named = [f"{name} = {value!r}" for name, value in lost.items()]
+        more = len(named) - _NAMED_AT_MOST
+        return DamageError(
+            f"{self.path} {how}, and the store's last settings are not in it: "
+            f"{', '.join(named[:_NAMED_AT_MOST])}{f' and {more} more' if more > 0 else ''}. "
+            "`labelstore verify --repair` puts them back. To drop a setting on purpose, then "
+            "remove only its own line."
+        )
 
 
-def save(path: Path, task: str | None = None, **values: Any) -> None:
-    """Set values of the store, or of a task. What is missing is first written with comments."""
-    import tomlkit
-
-    before = _text(path)
-    text = before or "\n".join([f"# {_HEADING}", *_commented(Settings.model_fields), ""])
-    if task is not None and task not in (tasks := tomllib.loads(text).get("tasks", {})):
-        header = f"[tasks.{tomlkit.key(task).as_string()}]"
-        comments = _commented(TaskSettings.model_fields) if len(tasks) < _TASKS_COMMENTED else []
-        text = "\n".join([text, header, *comments, ""])
-    if values:
-        document: Any = tomlkit.parse(text)
-        (document if task is None else document["tasks"][task]).update(values)
-        text = tomlkit.dumps(document)
-    if text != before:
-        draft = path.with_name(f".{path.name}.new")
-        draft.write_text(text, encoding="utf-8")
-        flush(draft)
-        draft.replace(path)
+def chosen(settings: Settings | TaskSettings) -> dict[str, Any]:
+    """The values that are not defaults."""
+    return settings.model_dump(mode="json", exclude_defaults=True)
 
 
-def example(name: str, field: FieldInfo) -> str:
-    """A setting's line, with its example or else its default."""
-    import tomlkit
+def _cut_off(last: str, text: str) -> dict[str, Any]:
+    """What a file has lost that is empty, or is the start of the last one."""
+    if text == last or (text.strip() and not last.startswith(text)):
+        return {}
+    rest = last[len(text) :]
+    if not text.strip() or (not text.endswith("\n") and "\n" in rest and rest[0] != "\n"):
+        scope = ""  # it is empty, or ends within a line
+    elif "\n#" in rest:
+        scope = "tasks."  # a user may remove a job with its comments, but not our comments
+    else:
+        return {}
+    before, now = _flat(chosen(_parsed(last))), {}
+    with suppress(ValueError):
+        now = _flat(chosen(_parsed(text)))
+    return {k: v for k, v in before.items() if k.startswith(scope) and now.get(k) != v}
 
-    value = field.examples[0] if field.examples else field.default
-    return tomlkit.dumps({name: value}).strip()
+
+def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for name, value in values.items():
+        is_table = isinstance(value, dict)
+        flat |= _flat(value, f"{prefix}{name}.") if is_table else {prefix + name: value}
+    return flat
 
 
-@lru_cache(1)
+@lru_cache(2)
 def _parsed(text: str) -> Settings:
     """Every step of every task reads the file, which grows with the tasks."""
     return Settings.model_validate(tomllib.loads(text))
 
 
 def _text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig") if path.exists() else ""
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    return path.read_text(encoding="utf-8-sig") if path.exists() else ""
 
 
-def _commented(fields: Mapping[str, FieldInfo]) -> Iterator[str]:
-    for name, field in fields.items():
-        if field.description:
-            yield ""
-            yield from (f"# {line}" for line in textwrap.wrap(field.description, 98))
-            yield from (f"# {line}" for line in example(name, field).splitlines())
+def _write(path: Path, text: str, change: str | None = None) -> None:
+    with files.replacing(path.resolve(), change=change) as draft:
+        draft.write_text(text, encoding="utf-8")
 
 
 def _explained(error: ValidationError) -> str:

@@ -5,11 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import tomlkit
-
 from labelstore.db import connect, copying
 from labelstore.errors import InputError, UnavailableError
 from labelstore.files import flush
+from labelstore.settings import editing
 from labelstore.steps.workspace import Workspace
 
 _KEPT = ("content", "models", "embeddings")
@@ -90,12 +89,10 @@ def _copy_files(draft: Workspace, source: Workspace) -> None:
 
 
 def _write_settings(draft: Workspace, source: Workspace, database: str | None) -> None:
-    path = source.settings_path
-    settings = tomlkit.parse(path.read_text(encoding="utf-8-sig") if path.exists() else "")
-    settings.pop("database", None)
-    if database:
-        settings["database"] = database
-    draft.settings_path.write_text(tomlkit.dumps(settings), encoding="utf-8")
+    text = editing.without_database(source.settings_file.text())
+    draft.settings_file.rewrite(
+        editing.with_values(text, None, {"database": database} if database else {})
+    )
 
 
 def _flush_all(folder: Path) -> None:

@@ -1,7 +1,8 @@
 """A store's folder: its settings, its database, and the tasks in it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -10,15 +11,16 @@ from typing import Any
 
 import pyarrow as pa
 
-from labelstore import aggregators
-from labelstore.db import connect, migrate, tasks
+from labelstore import aggregators, files
+from labelstore.db import connect, last_settings, migrate, tasks
 from labelstore.db.database import Database
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
-from labelstore.errors import InputError, StoreError
+from labelstore.errors import DamageError, InputError, StoreError
 from labelstore.models.cluster import Cluster
 from labelstore.models.executor import Executor, Local
-from labelstore.settings import Settings, cron, file
+from labelstore.settings import Settings, cron, editing
+from labelstore.settings.file import SettingsFile, chosen
 
 
 class Workspace:
@@ -28,13 +30,14 @@ class Workspace:
         self.hidden = self.folder / ".labelstore"
         self.settings_path = self.folder / "labelstore.toml"
         self.published = self.folder / "labels.duckdb"
+        self.settings_file = SettingsFile(self.settings_path, self.hidden)
         self._given_url = url
         self._given_executor: Executor | None = None
 
     @property
     def settings(self) -> Settings:
         """As the file has them now."""
-        return file.read(self.settings_path)
+        return self.settings_file.read()
 
     @property
     def executor(self) -> Executor:
@@ -75,29 +78,64 @@ class Workspace:
                 f"There is no store at {self.folder}. `labelstore import FILE` makes one; "
                 "--store or LABELSTORE_STORE names another place."
             )
-        return self._database
+        return self.database
 
     def exists(self) -> bool:
-        return self._database.exists()
+        if self.database.exists():
+            return True
+        if self.url is None and self._given_url is None:
+            if server := self.settings_file.last().database:
+                raise self.settings_file.loss("names no database", {"database": server})
+            if self.hidden.exists() and not self.settings_path.exists():
+                raise DamageError(
+                    f"{self.folder} has {self.hidden.name}, but neither a database nor "
+                    f"{self.settings_path.name}. If its tables are on PostgreSQL, set "
+                    "LABELSTORE_DATABASE and run `labelstore verify --repair`. If not, restore a "
+                    "backup, or remove the folder to start afresh."
+                )
+        return False
 
     def create(self) -> None:
-        """Make whatever the store lacks."""
-        self.hidden.mkdir(parents=True, exist_ok=True)
-        if not self.exists():
-            self._database.create()
+        """Make whatever the store lacks. The settings come first, so that their absence is news."""
+        exists = self.exists()
         if not self.settings_path.exists():
-            with self.db.lock("settings"):
-                server = {"database": connect.without_password(self.url)} if self.url else {}
-                file.save(self.settings_path, None, **server)
+            self.folder.mkdir(parents=True, exist_ok=True)
+            self.settings_file.save(**self.server_setting)
+        self.hidden.mkdir(exist_ok=True)
+        if not exists:
+            self.database.create()
+
+    @property
+    def server_setting(self) -> dict[str, Any]:
+        return {"database": connect.without_password(self.url)} if self.url else {}
+
+    def listed(self, session: Session) -> list[Task]:
+        """Every task, under settings that have lost nothing."""
+        text = self.settings_file.text()
+        every = tasks.listed(session, self.settings)
+        for name, values in self.without_section(session, every).items():
+            if values:
+                raise self.settings_file.loss(f"has no line {editing.header(name)}", values)
+            text += f"\n{editing.header(name)}\n"  # so the copy knows that it has only defaults
+        self.settings_file.keep(text)
+        return every
+
+    def without_section(self, session: Session, every: list[Task]) -> dict[str, dict[str, Any]]:
+        """For each task that the settings file does not name, the settings that it last had."""
+        now, last = self.settings.tasks, self.settings_file.last().tasks
+        return {
+            task.name: chosen(last.get(task.name) or last_settings.read(session, task))
+            for task in every
+            if task.name not in now
+        }
 
     def tasks(self, names: Sequence[str] | None = None) -> list[Task]:
         """Those named, or all. The views follow any change to their settings from here on."""
-        settings = self.settings
         with self.db.read() as session:
-            every = tasks.listed(session, settings)
-            behind = tasks.out_of_step(session.dicts(tasks.EVERY_TASK), settings)
+            every = self.listed(session)
+            behind = tasks.out_of_step(session.dicts(tasks.EVERY_TASK), self.settings)
         if behind:
-            with self.db.write() as session:
+            with self.db.disposable_writes(), self.db.write() as session:
                 for task in every:
                     if task.name in behind:
                         self.refreshed(session, task)
@@ -109,6 +147,8 @@ class Workspace:
 
     def refreshed(self, session: Session, task: Task) -> Task:
         """The task under the settings that the file has now, which the views then follow."""
+        if task.name not in self.settings.tasks:
+            _named(self.listed(session), task.name)
         task = replace(task, settings=self.settings.task(task.name))
         check_settings(task)
         tasks.apply_settings(session, task)
@@ -121,19 +161,46 @@ class Workspace:
         if "method" in given:
             aggregators.check(task.kind, task.settings.method)
         with self.db.lock("settings"):
-            file.save(self.settings_path, task.name, **given)
+            self.settings_file.save(task.name, **given)
         return task
+
+    @contextmanager
+    def renaming_settings(self, old: str, new: str) -> Iterator[None]:
+        """Around the commit that renames a task. Until it ends, the file serves either name."""
+        with self.db.lock("settings"):
+            text = self.settings_file.text()
+            values = chosen(self.settings.task(old))
+            self.settings_file.rewrite(
+                editing.with_values(editing.without_task(text, new), new, values)
+            )
+            try:
+                yield
+            finally:
+                with self.db.read() as session:
+                    names = [task.name for task in tasks.listed(session, self.settings)]
+                is_renamed = new in names and old not in names
+                self.settings_file.rewrite(
+                    editing.with_task_renamed(text, old, new) if is_renamed else text
+                )
+
+    def drop_settings(self, name: str) -> None:
+        """After the commit that deletes a task."""
+        with self.db.lock("settings"):
+            self.settings_file.rewrite(editing.without_task(self.settings_file.text(), name))
+            files.remove(self.settings_file.set_aside)
 
     def query(self, sql: str) -> pa.Table:
         """A user's query, on views that follow the settings as they are now."""
         rows = self.db.query(tasks.WITH_FORMAT).to_pylist()
         is_current = rows and rows[0]["version_num"] == migrate.HEAD
-        if not is_current or tasks.out_of_step(rows, self.settings):
+        is_edited = self.settings_file.text() != self.settings_file.last_text()
+        if not is_current or is_edited or tasks.out_of_step(rows, self.settings):
             self.tasks()
         return self.db.query(sql)
 
     @cached_property
-    def _database(self) -> Database:
+    def database(self) -> Database:
+        """As `db`, for those who make or repair it: it need not exist."""
         return connect.database(self.url, self.published, self.hidden)
 
 

@@ -101,7 +101,7 @@ def _add(workspace: Workspace, sources: Sequence[Any], options: ImportOptions) -
 
 
 def _state(workspace: Workspace, session: Session, options: ImportOptions) -> _State:
-    every = tasks.listed(session, workspace.settings)
+    every = workspace.listed(session)
     is_new = options.task not in [task.name for task in every] if options.task else not every
     if is_new and not options.is_gold:
         return _State(options.task or FIRST_TASK)

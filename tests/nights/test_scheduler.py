@@ -166,6 +166,16 @@ def test_an_inbox_gives_each_complete_file_once_and_a_bad_one_stops_no_other(sto
     assert once(store)[0].lines == ["Nothing new."]
 
 
+def test_an_inbox_that_explorer_and_the_finder_have_used(duck_store):
+    duck_store.import_(votes("a=x"), task="caf\u00e9")
+    add_settings(duck_store, bottom='[jobs.in]\nsteps = ["import"]')
+    for litter in ("Thumbs.db", "desktop.ini", "Icon\r"):
+        drop(duck_store, litter, "litter=x")
+    drop(duck_store, "cafe\u0301/votes at 9.41\u202fAM.csv", "b=x")
+    assert once(duck_store)[0].failures == []
+    assert rows(duck_store, "SELECT item FROM votes ORDER BY item") == [("a",), ("b",)]
+
+
 def test_a_file_that_grows_while_it_settles_waits(duck_store, monkeypatch):
     add_settings(duck_store, bottom='[jobs.in]\nsteps = ["import"]')
     growing = drop(duck_store, "votes.csv", "a=x", age=0)

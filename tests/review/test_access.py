@@ -1,4 +1,5 @@
 import io
+import mimetypes
 import socket
 
 import pandas as pd
@@ -20,6 +21,12 @@ def animals(copy_animals):
     store = copy_animals()
     with store.desk.kept_open():
         yield store
+
+
+def test_scripts_keep_their_type_whatever_windows_registry_says(animals):
+    mimetypes.add_type("text/plain", ".js")
+    served = client_of(animals).get("/static/page.js")
+    assert served.headers["content-type"].startswith("text/javascript")
 
 
 def test_only_known_host_names_are_answered(animals):

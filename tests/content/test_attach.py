@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import labelstore
-from labelstore.db import packs
+from labelstore import files
 from labelstore.errors import InputError, StoreError, UnavailableError
 from labelstore.models import images
 from labelstore.steps import content
@@ -100,7 +100,7 @@ def test_equal_content_is_stored_once_across_items_and_tasks(abc):
     abc.attach(frame("ab", image=[noise(0)] * 2))
     abc.import_(votes("q=x"), task="other")
     abc.attach(frame("q", image=[noise(0)]), task="other")
-    assert [file.read_bytes() for file in pack_files(abc)] == [noise(0)]
+    assert [file.read_bytes()[:-4] for file in pack_files(abc)] == [noise(0)]  # and a checksum
 
 
 def test_a_link_is_never_opened_but_names_the_file_to_expect(abc, tmp_path):
@@ -182,7 +182,7 @@ def test_a_full_disk_leaves_the_store_as_it_was(abc, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(packs, "flush", full)
+    monkeypatch.setattr(files, "flush", full)
     with pytest.raises(UnavailableError, match="No space left"):
         abc.attach(frame("z", image=[noise(0)]))
     assert not pack_files(abc)

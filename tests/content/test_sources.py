@@ -10,13 +10,14 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from labelstore import kinds
-from labelstore.db.packs import PackWriter, hash_of
+from labelstore.db.packs import Packs, PackWriter, hash_of
 from labelstore.errors import InputError
 from labelstore.importers.tables import read_table
 from labelstore.kinds.class_list import ClassList
 from labelstore.steps.attach import AttachOptions
 from labelstore.steps.attach.folder import Folder
 from labelstore.steps.attach.gathering import gather
+from labelstore.steps.attach.packing import Packer
 from labelstore.steps.attach.predictions import PredictionTable
 from labelstore.steps.attach.table import ContentTable
 from tests.support.pictures import noise
@@ -35,7 +36,8 @@ def predictions_of(columns, kind="class", **options):
 
 def gathered(source):
     """By form and item: the text, or the blob's hash."""
-    found = gather(source, PackWriter(io.BytesIO(), "pack", set()))
+    writer = PackWriter(io.BytesIO(), "pack")
+    found = gather(source, Packer(writer, Packs(Path()), writer.blobs()))
     return {
         form: dict(zip(rows["item"].to_pylist(), rows["value"].to_pylist(), strict=True))
         for form, rows in found.items()

@@ -47,11 +47,13 @@ def attach(
     say(attached.source)
     for what, n_items in attached.given.items():
         had = n_items - attached.changed[what]
-        if had == n_items:
-            say(f"  Nothing new: the {what} of {count(n_items, 'item')} are already attached.")
-        else:
+        if had < n_items:
             already = f", besides {had:,} that had them" if had else ""
             say(f"  Attached {what} to {count(n_items - had, 'item')}{already}.")
+        if what in attached.mended:
+            say(f"  Mended the damaged {what} of {count(attached.mended[what], 'item')}.")
+        elif had == n_items:
+            say(f"  Nothing new: the {what} of {count(n_items, 'item')} are already attached.")
     if attached.n_new_items:
         say(f"  New, with no votes yet: {count(attached.n_new_items, 'item')}.")
     for remark in attached.notes:

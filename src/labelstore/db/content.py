@@ -4,11 +4,12 @@ import json
 from collections.abc import Sequence
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from labelstore.arrays import table
 from labelstore.db import events
 from labelstore.db.events import Event
-from labelstore.db.schema.content import attachments, slot_columns
+from labelstore.db.schema.content import attachments, lost_content, slot_columns
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.records import Codes
@@ -18,6 +19,9 @@ REFERENCE = "reference"
 """The path or link of an image, as a platform or a table gave it. It is never opened."""
 PREDICTIONS = "predictions:"
 """Followed by the model's name."""
+
+EVERY_BLOB = "SELECT hash, pack, start, size FROM _blobs"
+"""Every format of the store must be able to answer this."""
 
 _LIVE = """_attachments a
     JOIN _items i ON i.task_id = a.task_id AND i.item_id = a.item_id AND NOT i.retired"""
@@ -86,7 +90,16 @@ def lacking(session: Session, task: Task, slot: str) -> tuple[int, str | None]:
 
 def blobs(session: Session) -> pa.Table:
     """Of the whole store: hash, pack, start and size."""
-    return session.arrow("SELECT hash, pack, start, size FROM _blobs")
+    return session.arrow(EVERY_BLOB)
+
+
+def blobs_with(session: Session, hashes: pa.Array) -> pa.Table:
+    """Those of these hashes that the store has, in their order."""
+    if len(hashes) > 1000:
+        found = blobs(session)
+    else:
+        found = session.arrow(f"{EVERY_BLOB} WHERE hash IN :hashes", hashes=hashes.to_pylist())
+    return found.take(pc.index_in(hashes, found["hash"].cast(hashes.type)).drop_null())
 
 
 def add_blobs(session: Session, new: pa.Table) -> None:
@@ -154,15 +167,18 @@ def differing(
 
 def start_over(session: Session, task: Task, slot: str, names: list[str]) -> None:
     """Empty a slot of numbers, to be filled under these columns."""
-    session.delete(attachments, task_id=task.id, slot=slot)
-    session.delete(slot_columns, task_id=task.id, slot=slot)
+    _empty(session, task, slot)
     session.insert(slot_columns, task_id=task.id, slot=slot, names=json.dumps(names))
 
 
 def clear(session: Session, task: Task, slot: str) -> None:
-    session.delete(attachments, task_id=task.id, slot=slot)
-    session.delete(slot_columns, task_id=task.id, slot=slot)
-    _record(session, task, slot)
+    _empty(session, task, slot)
+    record_change(session, task, slot)
+
+
+def _empty(session: Session, task: Task, slot: str) -> None:
+    for rows in (attachments, slot_columns, lost_content):
+        session.delete(rows, task_id=task.id, slot=slot)
 
 
 def _write(session: Session, task: Task, slot: str, given: str, needless: str) -> int:
@@ -181,16 +197,18 @@ def _write(session: Session, task: Task, slot: str, given: str, needless: str) -
         session.execute(
             """DELETE FROM _attachments WHERE task_id = :task AND slot = :slot
                 AND item_id IN (SELECT item_id FROM _changed_content);
+            DELETE FROM _lost_content WHERE task_id = :task AND slot = :slot
+                AND item_id IN (SELECT item_id FROM _changed_content);
             INSERT INTO _attachments
             SELECT :task, item_id, :slot, blob_id, text FROM _changed_content ORDER BY item_id""",
             task=task.id,
             slot=slot,
         )
-        _record(session, task, slot)
+        record_change(session, task, slot)
     return changed
 
 
-def _record(session: Session, task: Task, slot: str) -> None:
+def record_change(session: Session, task: Task, slot: str) -> None:
     if slot != REFERENCE:
         kind = Event.PREDICTIONS if slot.startswith(PREDICTIONS) else Event.CONTENT
         events.record(session, task, kind, slot.removeprefix(PREDICTIONS))

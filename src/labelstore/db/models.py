@@ -24,6 +24,24 @@ class Training:
 
 
 @dataclass(frozen=True)
+class WeightFile:
+    """A file in a training's folder. One of format 0001 has no hash or size."""
+
+    name: str
+    hash: str | None = None
+    size: int | None = None
+    lost: bool = False
+    """A repair has said so."""
+
+
+@dataclass(frozen=True)
+class KeptTraining:
+    task_id: int
+    task: str
+    version: int
+
+
+@dataclass(frozen=True)
 class StoredPredictions:
     labels: pa.Table
     """item_id, value_id, confidence, entropy, out_of_fold"""
@@ -94,6 +112,35 @@ def add_training(session: Session, task: Task, training: Training, metrics: pa.T
     session.append(models.metrics, metrics, task_id=task.id, run_id=training.version)
 
 
+def put_weight_file(session: Session, task_id: int, version: int, file: WeightFile) -> None:
+    session.delete(models.weight_files, task_id=task_id, run_id=version, name=file.name)
+    session.insert(models.weight_files, task_id=task_id, run_id=version, **vars(file))
+
+
+def weight_files(session: Session) -> dict[KeptTraining, list[WeightFile]]:
+    """Every task's unpruned trainings, with their recorded files."""
+    found: dict[KeptTraining, list[WeightFile]] = {}
+    for row in session.rows(
+        """SELECT task_id, t.name AS task, run_id, f.name, f.hash, f.size, f.lost
+        FROM _trainings JOIN _tasks t USING (task_id)
+        LEFT JOIN _weight_files f USING (task_id, run_id)
+        WHERE NOT pruned ORDER BY run_id, f.name"""
+    ):
+        recorded = found.setdefault(KeptTraining(*row[:3]), [])
+        if row.name is not None:
+            recorded.append(WeightFile(*row[3:]))
+    return found
+
+
+def owners_of_weights(session: Session) -> set[tuple[int, int]]:
+    """The task and run of each unpruned training, and of each run that may yet become one."""
+    rows = session.rows(
+        """SELECT task_id, run_id FROM _trainings WHERE NOT pruned
+        UNION SELECT task_id, run_id FROM _runs WHERE outcome = 'running'"""
+    )
+    return {(row.task_id, row.run_id) for row in rows}
+
+
 def add_predictions(
     session: Session, task: Task, version: int, model: str, stored: StoredPredictions
 ) -> None:
@@ -123,7 +170,8 @@ def prune(session: Session, task: Task, keep: int) -> None:
     kept = unpruned(session, task)[:keep] + in_use
     others = "WHERE task_id = :task AND run_id NOT IN :kept"
     session.execute(f"UPDATE _trainings SET pruned = true {others}", task=task.id, kept=kept)
-    session.execute(f"DELETE FROM _predictions {others}", task=task.id, kept=kept)
+    for table in ("_predictions", "_weight_files"):
+        session.execute(f"DELETE FROM {table} {others}", task=task.id, kept=kept)
     for table in ("_probabilities", "_prediction_details"):
         session.execute(f"DELETE FROM {table} {others}", task=task.id, kept=in_use)
 

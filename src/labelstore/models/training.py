@@ -11,14 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from labelstore.models.base import Lesson, Setup, Weights
 from labelstore.models.muon import Muon
-from labelstore.models.tensor_files import save
+from labelstore.models.tensor_files import load_or_drop, save
 from labelstore.progress import bar, log
 
 WARM_UP = 0.02
@@ -71,7 +70,7 @@ def train(
         for role, module in (("network", network), ("average", average), ("best", best))
         for name, tensor in module.state_dict().items()
     }
-    errors = _resume(checkpoint, state) if checkpoint and checkpoint.exists() else []
+    errors = _resume(checkpoint, state) if checkpoint else []
 
     network.train()
     steps = schedule.steps_per_epoch
@@ -155,9 +154,11 @@ def _since_best(errors: list[float]) -> int:
 
 
 def _resume(checkpoint: Path, state: dict[str, Tensor]) -> list[float]:
-    saved = safetensors.torch.load_file(checkpoint)
+    saved = load_or_drop(checkpoint, [*state, "errors"])
+    if saved is None:
+        return []
     for name, tensor in state.items():
-        tensor.copy_(saved[name])
+        tensor.copy_(torch.from_numpy(saved[name]))
     errors: list[float] = saved["errors"].tolist()
     log.info("Resuming training after epoch %d.", len(errors))
     return errors

@@ -30,6 +30,10 @@ if TYPE_CHECKING:
 
 FORMS = {"features": FEATURES, "images": IMAGE, "texts": TEXT}
 """What models can read, the most deliberate first, and the slot of each."""
+EMBEDDINGS = "embeddings"
+"""The cache, in the hidden folder."""
+PACKS_LOCK = "packs"
+"""Held from the writing of a pack until its commit, and to delete packs. Readers need none."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,18 @@ class ItemContent:
 
 
 def packs_of(workspace: Workspace) -> Packs:
-    return Packs(workspace.hidden / "content")
+    """For use outside any session."""
+
+    def locate(hashes: pa.Array) -> pa.Table:
+        with workspace.db.read() as session:
+            return content.blobs_with(session, hashes)
+
+    return Packs(workspace.hidden / "content", locate)
+
+
+def text_hashes(texts: pa.Array) -> NDArray[np.bytes_]:
+    """The keys of texts in the cache of embeddings."""
+    return np.array([hash_of(text.encode()) for text in texts.to_pylist()], "S32")
 
 
 def form_of(task: Task, counts: dict[str, int]) -> str | None:
@@ -76,10 +91,10 @@ def embed_texts(workspace: Workspace, task: Task, device: str, texts: pa.Array) 
 
     return embed(
         TextEncoder(task.settings.text_encoder, device),
-        np.array([hash_of(text.encode()) for text in texts.to_pylist()], "S32"),
+        text_hashes(texts),
         to_numpy(pc.binary_length(texts)),
         lambda rows: texts.take(to_arrow(rows)),
-        workspace.hidden / "embeddings",
+        workspace.hidden / EMBEDDINGS,
         workspace.executor,
     )
 
@@ -126,7 +141,7 @@ class TaskContent:
             np.array(rows["hash"].to_pylist(), "S32"),
             to_numpy(rows["size"]),
             partial(self._bytes, rows),
-            self._workspace.hidden / "embeddings",
+            self._workspace.hidden / EMBEDDINGS,
             self._workspace.executor,
         )
 

@@ -6,9 +6,15 @@ import shutil
 from collections.abc import Container
 from pathlib import Path
 
+from labelstore import files
 from labelstore.db import models
+from labelstore.db.models import WeightFile
 from labelstore.models.base import Setup, Weights
 from labelstore.steps.running import Job
+
+WEIGHTS, CHECKPOINTS = "models", "checkpoints"
+"""Subfolders of the hidden folder."""
+CLASSES = "classes.json"
 
 
 def setup_of(job: Job) -> Setup:
@@ -19,15 +25,26 @@ def setup_of(job: Job) -> Setup:
     return Setup(job.device, job.task.settings.model_seed, checkpoints=_checkpoints(job) / name)
 
 
-def save_weights(job: Job, weights: dict[str, Weights], classes: list[str]) -> None:
+def save_weights(job: Job, weights: dict[str, Weights], classes: list[str]) -> list[WeightFile]:
+    """Returns the files, for the training's commit to record."""
     from labelstore.models import tensor_files
 
     folder = _weights(job) / str(job.run.id)
+    shutil.rmtree(folder, ignore_errors=True)  # a restored database uses run numbers again
     folder.mkdir(parents=True, exist_ok=True)
     for name, arrays in weights.items():
         if arrays:
             tensor_files.save(folder / f"{name}.safetensors", arrays)
-    (folder / "classes.json").write_text(json.dumps(classes))
+    with files.replacing(folder / CLASSES) as draft:
+        draft.write_text(json.dumps(classes))
+    for parent in folder.parents[:3]:  # each may have a new subfolder
+        files.flush(parent)
+    return [WeightFile(path.name, hash_of(path), path.stat().st_size) for path in folder.iterdir()]
+
+
+def hash_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def remove_unused(job: Job) -> None:
@@ -43,11 +60,11 @@ def remove_checkpoints(job: Job) -> None:
 
 
 def _checkpoints(job: Job) -> Path:
-    return job.workspace.hidden / "checkpoints" / f"{job.run.step}-{job.task.id}"
+    return job.workspace.hidden / CHECKPOINTS / f"{job.run.step}-{job.task.id}"
 
 
 def _weights(job: Job) -> Path:
-    return job.workspace.hidden / "models" / str(job.task.id)
+    return job.workspace.hidden / WEIGHTS / str(job.task.id)
 
 
 def _remove_all_but(parent: Path, kept: Container[str]) -> None:

@@ -11,7 +11,7 @@ from labelstore.arrays import table, to_ids, to_strings
 from labelstore.db import content as stored_content
 from labelstore.db import events, models, runs, splits
 from labelstore.db.events import Event
-from labelstore.db.models import StoredPredictions, Training
+from labelstore.db.models import StoredPredictions, Training, WeightFile
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.records import NONE, Codes
@@ -36,6 +36,7 @@ class _Computed:
     trained: Trained
     training: Training
     probabilities: dict[str, pa.Table]
+    files: list[WeightFile]
 
 
 def label_inputs(session: Session, task: Task) -> Facts:
@@ -104,12 +105,12 @@ def _compute(job: Job, read: _Read | None) -> _Computed | CannotTrain | None:
         job.run.id, read.scheme_id, task.settings.model, trained.main, promoted, verdict
     )
     classes = crowd.votes.labels.texts[: crowd.votes.n_classes].to_pylist()
-    model_files.save_weights(job, trained.weights, classes)
+    files = model_files.save_weights(job, trained.weights, classes)
     probabilities = {
         name: predictions.probability_rows(crowd, predicted) if promoted else table()
         for name, predicted in trained.models.items()
     }
-    return _Computed(crowd, trained, training, probabilities)
+    return _Computed(crowd, trained, training, probabilities, files)
 
 
 def _write(session: Session, job: Job, result: _Computed | CannotTrain | None) -> Facts:
@@ -125,6 +126,8 @@ def _write(session: Session, job: Job, result: _Computed | CannotTrain | None) -
 
     crowd, trained, training = result.crowd, result.trained, result.training
     models.add_training(session, task, training, _metric_rows(crowd, trained))
+    for file in result.files:
+        models.put_weight_file(session, task.id, training.version, file)
     for name, predicted in trained.models.items():
         rows = predictions.to_rows(session, crowd, predicted, result.probabilities[name])
         models.add_predictions(session, task, training.version, name, rows)

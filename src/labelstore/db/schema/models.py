@@ -1,6 +1,6 @@
 """Trainings, their predictions and metrics, comparisons and flags."""
 
-from sqlalchemy import Boolean, Double, Integer, String
+from sqlalchemy import BigInteger, Boolean, Double, Integer, String
 
 from labelstore.db.schema import table
 
@@ -14,6 +14,9 @@ trainings = table(
     promoted=Boolean,
     verdict=String,
     pruned=Boolean,
+)
+weight_files = table(
+    "_weight_files", "task_id", "run_id", name=String, hash=String, size=BigInteger, lost=Boolean
 )
 predictions = table(
     "_predictions",

@@ -1,4 +1,4 @@
-"""The attach step: read content into a pack with no lock held, then point items at it at once."""
+"""The attach step: read content into a pack, then point items at it in one commit."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from labelstore.arrays import to_arrow, to_numpy, whole
+from labelstore.arrays import to_numpy, whole
 from labelstore.db import classes, content, names, splits
 from labelstore.db.content import FEATURES, IMAGE, PREDICTIONS, REFERENCE, TEXT
 from labelstore.db.session import Session
@@ -18,10 +18,11 @@ from labelstore.kernels.coding import Coded
 from labelstore.records import NONE, Codes
 from labelstore.steps.attach.folder import Folder
 from labelstore.steps.attach.gathering import gather
+from labelstore.steps.attach.packing import Packer
 from labelstore.steps.attach.parts import GROUP, SPLIT, AttachOptions, Source
 from labelstore.steps.attach.predictions import PredictionTable
 from labelstore.steps.attach.table import ContentTable
-from labelstore.steps.content import FORMS, form_of, packs_of
+from labelstore.steps.content import FORMS, PACKS_LOCK, form_of, packs_of
 from labelstore.steps.workspace import Workspace
 
 __all__ = ["AttachOptions", "Attached", "attach", "detach"]
@@ -41,17 +42,24 @@ class Attached:
     n_new_items: int
     notes: list[str]
     set_aside: list[str]
+    mended: dict[str, int]
+    """For how many of those given the stored copy was damaged, and is now replaced."""
 
 
 def attach(workspace: Workspace, task: Task, given: Any, options: AttachOptions) -> Attached:
     """Attach a folder, a file, a pandas frame or an Arrow table: all that is usable, or nothing."""
     source = _open(workspace, task, given, options)
+    with workspace.db.lock(PACKS_LOCK):
+        return _attach(workspace, task, source)
+
+
+def _attach(workspace: Workspace, task: Task, source: Source) -> Attached:
     with workspace.db.read() as session:
         stored = content.blobs(session)
     packs = packs_of(workspace)
-    intact = stored["hash"].filter(to_arrow(packs.intact(stored)))
-    with packs.writing(set(intact.to_pylist())) as pack:
-        found = gather(source, pack)
+    with packs.writing() as pack:
+        packer = Packer(pack, packs, stored)
+        found = gather(source, packer)
         if not found:
             first = f" The first fault: {source.set_aside[0]}" if source.set_aside else ""
             raise InputError(f"{source.name} holds nothing that can be attached.{first}")
@@ -70,7 +78,21 @@ def attach(workspace: Workspace, task: Task, given: Any, options: AttachOptions)
             changed[_plural(form)] = _put(session, task, form, own, whole(rows["value"]), source)
         notes = source.notes + _remarks(session, task, list(found))
     given_counts = {_plural(form): len(rows) for form, rows in found.items()}
-    return Attached(source.name, task.name, given_counts, changed, n_new, notes, source.set_aside)
+    mended = {
+        _plural(form): sum(map(packer.mended.__contains__, rows["value"].to_pylist()))
+        for form, rows in found.items()
+        if packer.mended
+    }
+    return Attached(
+        source.name,
+        task.name,
+        given_counts,
+        changed,
+        n_new,
+        notes,
+        source.set_aside,
+        {what: n_items for what, n_items in mended.items() if n_items},
+    )
 
 
 def detach(workspace: Workspace, task: Task, what: str) -> int:

@@ -11,26 +11,27 @@ import numpy as np
 import pyarrow as pa
 
 from labelstore.arrays import table, to_arrow, to_numpy, to_strings
-from labelstore.db.packs import PackWriter, hash_of
+from labelstore.db.packs import hash_of
 from labelstore.importers.names import shown
 from labelstore.kernels.coding import Coded
 from labelstore.models import images
 from labelstore.progress import bar
 from labelstore.records import Floats
+from labelstore.steps.attach.packing import Packer
 from labelstore.steps.attach.parts import Part, Source
 
 MAX_IMAGE_BYTES = 256 * 2**20
 THREADS = min(os.cpu_count() or 1, 8)
 
 
-def gather(source: Source, pack: PackWriter) -> dict[str, pa.Table]:
+def gather(source: Source, pack: Packer) -> dict[str, pa.Table]:
     """For each form that some item has: distinct items, with a text or a blob's hash as `value`."""
     found = defaultdict(list)
     for part in source.parts():
         if isinstance(part.values, list):
             values = to_strings([*_pack_images(part, source, pack)])
         elif isinstance(part.values, np.ndarray):
-            values = to_strings([*_pack_numbers(part.values, pack)])
+            values = to_strings(_pack_numbers(part.values, pack))
         else:
             values = part.values.cast(pa.large_string())
         rows = table(item=part.item, row=part.row, value=values).drop_null()
@@ -39,18 +40,20 @@ def gather(source: Source, pack: PackWriter) -> dict[str, pa.Table]:
     return {form: _distinct(pa.concat_tables(rows), form, source) for form, rows in found.items()}
 
 
-def _pack_numbers(matrix: Floats, pack: PackWriter) -> Iterator[str]:
-    for row in np.ascontiguousarray(matrix, "<f4").view(np.uint8):
-        pack.add(hash := hash_of(row.data), row.data)
-        yield hash
+def _pack_numbers(matrix: Floats, pack: Packer) -> list[str]:
+    rows = np.ascontiguousarray(matrix, "<f4").view(np.uint8)
+    hashes = [hash_of(row.data) for row in rows]
+    pack.add(hashes, rows)
+    return hashes
 
 
-def _pack_images(part: Part, source: Source, pack: PackWriter) -> Iterator[str | None]:
+def _pack_images(part: Part, source: Source, pack: Packer) -> Iterator[str | None]:
     """Each image's hash, or None for one that is set aside."""
     step = 16 * THREADS
     with ThreadPoolExecutor(THREADS) as pool, bar("Reading images", len(part.row)) as advance:
         for start in range(0, len(part.row), step):
             results = pool.map(partial(_checked, pack=pack), part.values[start : start + step])
+            usable = {}
             for at, result in enumerate(results, start):
                 if isinstance(result, str):
                     item = shown(part.item[at].as_py())
@@ -59,12 +62,13 @@ def _pack_images(part: Part, source: Source, pack: PackWriter) -> Iterator[str |
                     )
                     yield None
                 else:
-                    pack.add(*result)
+                    usable[result[0]] = result[1]
                     yield result[0]
                 advance(1)
+            pack.add([*usable], [*usable.values()])
 
 
-def _checked(file: bytes | Path, pack: PackWriter) -> tuple[str, bytes] | str:
+def _checked(file: bytes | Path, pack: Packer) -> tuple[str, bytes] | str:
     """An image's hash and bytes, or what is wrong with it. Decoding it now spares every run."""
     try:
         if isinstance(file, Path) and not file.is_file():
@@ -72,7 +76,7 @@ def _checked(file: bytes | Path, pack: PackWriter) -> tuple[str, bytes] | str:
         if (file.stat().st_size if isinstance(file, Path) else len(file)) > MAX_IMAGE_BYTES:
             return f"more than {MAX_IMAGE_BYTES >> 20} MB"
         data = file.read_bytes() if isinstance(file, Path) else file
-        if (hash := hash_of(data)) not in pack:
+        if not pack.has_seen(hash := hash_of(data)):
             images.decode(data, "RGB", (1, 1))
     except OSError as error:
         return f"its file cannot be read ({error.strerror})"

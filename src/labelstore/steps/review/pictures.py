@@ -28,6 +28,7 @@ def find(workspace: Workspace, hash: str) -> Picture:
 def for_browser(workspace: Workspace, picture: Picture, side: int | None) -> tuple[bytes, str]:
     """The image's bytes and media type: whole, or scaled down to fit a square of this side."""
     place = table(
+        hash=to_strings([picture.hash]),
         pack=to_strings([picture.pack]),
         start=np.array([picture.start]),
         size=np.array([picture.size]),

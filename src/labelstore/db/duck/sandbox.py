@@ -17,7 +17,7 @@ def query(database: Path, sql: str) -> pa.Table:
             "SET temp_directory = ''; RESET memory_limit; SET python_enable_replacements = false; "
             "SET enable_external_access = false; SET lock_configuration = true"
         )
-        return sandbox.execute(sql).to_arrow_table()
+        return sandbox.sql(sql).to_arrow_table()
 
 
 def _require_query(statements: list[Any]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from labelstore.db.session import Session, rendered
+from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.records import SPLITS
 
@@ -71,7 +71,9 @@ def probabilities(session: Session, task: Task) -> pa.Table:
 
 def matching(task: Task, condition: str) -> str:
     """A query for the sandbox: the task's items for which a user's condition holds."""
-    own = rendered("SELECT * FROM item_quality WHERE task = :task", {"task": task.name})
+    name = f"SELECT name FROM _tasks WHERE task_id = {task.id}"
+    # OFFSET keeps the planner from trying the condition on other tasks' rows, where it may fail.
+    own = f"SELECT * FROM item_quality WHERE task = ({name}) OFFSET 0"
     return f"SELECT item FROM ({own}) AS item_quality WHERE (\n{condition}\n)"
 
 

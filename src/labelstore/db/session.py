@@ -1,19 +1,25 @@
 """One transaction: SQL goes in, and rows or Arrow tables come out."""
 
+import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
+from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
-from sqlalchemy.engine.default import DefaultDialect
 
 from labelstore.arrays import to_arrow, to_numpy
 from labelstore.errors import InputError
 
-_STANDARD_SQL = DefaultDialect(paramstyle="named", supports_native_boolean=True)
+Text = str | tuple[str | None, ...]
+"""A value that never becomes part of a statement: one text, or a list of them."""
+
+_PLACE = re.compile(r"(?<![:\w]):(\w+)")
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class Change(NamedTuple):
@@ -35,7 +41,7 @@ class Session(ABC):
         """What else a commit would save that a user cares about, such as a finished run."""
 
     def rows(self, sql: str, /, **values: Any) -> Sequence[sa.Row[*tuple[Any, ...]]]:
-        return self.connection.exec_driver_sql(rendered(sql, values)).all()
+        return self._run(sql, values).all()
 
     def dicts(self, sql: str, /, **values: Any) -> list[dict[str, Any]]:
         return [row._asdict() for row in self.rows(sql, **values)]
@@ -46,11 +52,11 @@ class Session(ABC):
         return rows[0][0] if rows else None
 
     def arrow(self, sql: str, /, **values: Any) -> pa.Table:
-        return self._fetch(rendered(sql, values))
+        return self._fetch(sql, values)
 
     def execute(self, sql: str, /, **values: Any) -> None:
         self.changed = True
-        self.connection.exec_driver_sql(rendered(sql, values))
+        self._run(sql, values)
 
     def insert(self, table: sa.Table, /, **row: Any) -> None:
         places = ", ".join(f":{column}" for column in row)
@@ -79,10 +85,13 @@ class Session(ABC):
     def stage_query(self, name: str, sql: str, /, **values: Any) -> None:
         """Keep a query's result as a temporary table, until the session ends."""
         self.connection.exec_driver_sql(f"DROP TABLE IF EXISTS {name}")
-        self.connection.exec_driver_sql(rendered(f"CREATE TEMP TABLE {name} AS {sql}", values))
+        self._run(f"CREATE TEMP TABLE {name} AS {sql}", values)
 
     @abstractmethod
-    def _fetch(self, sql: str) -> pa.Table: ...
+    def _run(self, sql: str, values: dict[str, Any]) -> sa.CursorResult[Any]: ...
+
+    @abstractmethod
+    def _fetch(self, sql: str, values: dict[str, Any]) -> pa.Table: ...
 
     @abstractmethod
     def _append(self, table: str, data: pa.Table, constants: dict[str, Any]) -> None: ...
@@ -96,27 +105,45 @@ def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
 
 
-def rendered(sql: str, values: dict[str, Any]) -> str:
-    """The statement with its values quoted by SQLAlchemy.
+def separated(values: dict[str, Any]) -> tuple[dict[str, str], dict[str, Text]]:
+    """By name: the SQL for each value that holds no text, and the texts, which are to be bound."""
+    literals: dict[str, str] = {}
+    texts: dict[str, Text] = {}
+    for name, given in values.items():
+        value = given.tolist() if isinstance(given, np.ndarray | np.generic) else given
+        if isinstance(value, str):
+            texts[name] = _storable(value)
+        elif not isinstance(value, list | tuple):
+            literals[name] = _literal(value)
+        elif any(isinstance(member, str) for member in value):
+            texts[name] = tuple(member and _storable(member) for member in value)
+        else:
+            # `x IN (NULL)` holds for no x, and is the empty list that both back ends can type.
+            literals[name] = f"({', '.join(map(_literal, value or [None]))})"
+    return literals, texts
 
-    PostgreSQL's COPY takes no parameters, and DuckDB imports pandas at the first one.
-    """
-    statement = sa.text(sql).bindparams(*(_bound(*pair) for pair in values.items()))
-    text = str(statement.compile(dialect=_STANDARD_SQL, compile_kwargs={"literal_binds": True}))
-    if "\0" in text or text != text.encode(errors="replace").decode():
+
+def filled(sql: str, places: dict[str, str]) -> str:
+    """The statement with a piece of SQL in each of the named places."""
+    return _PLACE.sub(lambda place: places.get(place[1], place[0]), sql)
+
+
+def _storable(text: str) -> str:
+    if _UNSTORABLE.search(text):
         raise InputError("A name or label holds a NUL or bytes that are not UTF-8. Remove them.")
     return text
 
 
-def _bound(name: str, value: Any) -> sa.BindParameter[Any]:
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, list | tuple):
-        # `x IN (NULL)` holds for no x, and is the empty list that both back ends can type.
-        return sa.bindparam(name, list(value) or [None], expanding=True)
-    if isinstance(value, float) and np.isnan(value):
-        value = None
-    return sa.bindparam(name, value.isoformat(" ") if isinstance(value, datetime) else value)
+def _literal(value: object) -> str:
+    if isinstance(value, float) and not math.isfinite(value):
+        return "NULL" if math.isnan(value) else f"CAST('{value}' AS double precision)"
+    if value is None:
+        return "NULL"
+    if isinstance(value, date):
+        return f"'{value}'"
+    if isinstance(value, Number | np.bool_):
+        return f" {value}"  # after a minus sign, a negative number would begin a comment
+    raise TypeError(f"SQL takes no value of type {type(value).__name__}")
 
 
 def _without_nan(data: pa.Table) -> pa.Table:

@@ -1,34 +1,20 @@
 """PostgreSQL: the same tables on a server, with COPY for bulk rows and advisory locks."""
 
-import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import psycopg
 import pyarrow as pa
 import sqlalchemy as sa
-from pyarrow import csv
 
 from labelstore.db import migrate, schema
 from labelstore.db.database import Database
-from labelstore.db.session import Session, rendered
+from labelstore.db.postgres.session import PostgresSession
+from labelstore.db.session import Session
 from labelstore.errors import DamageError, InputError, UnavailableError
 from labelstore.progress import log
 
-_ROWS_AT_ONCE = 100_000
-_ARROW_TYPES = {
-    "bool": pa.bool_(),
-    "int2": pa.int16(),
-    "int4": pa.int32(),
-    "int8": pa.int64(),
-    "float4": pa.float32(),
-    "float8": pa.float64(),
-    "numeric": pa.float64(),
-    "timestamp": pa.timestamp("us"),
-    "date": pa.date32(),
-}
-# Whatever the server's defaults are: exact floats, ISO times, and literals as we quote them.
+# Whatever the server's defaults are: exact floats, ISO times, and standard literals.
 # The planner misjudges rows that a transaction has just written, and nested loops then take hours.
 _SESSION_SETTINGS = """
     SET standard_conforming_strings = on; SET extra_float_digits = 3; SET DateStyle = ISO;
@@ -40,11 +26,13 @@ _SUMMARISE = """
       AND starts_with(relname, '_') AND pg_has_role(relowner, 'USAGE')
 """
 _OUTGROWN = """
-    SELECT relname FROM pg_class
+    SELECT quote_ident(relname) AS relname FROM pg_class
     WHERE relnamespace = to_regnamespace(current_schema()) AND relkind = 'r'
       AND starts_with(relname, '_') AND pg_has_role(relowner, 'USAGE')
       AND (reltuples < 0 OR pg_relation_size(oid) / 8192 > 1.2 * relpages)
 """
+# Advisory locks span a database, in which each schema may hold a store.
+_LOCK = "SELECT {}(hashtext(current_schema()), hashtext('labelstore ' || :name))"
 _BACKUPS = """
     SELECT quote_ident(nspname) FROM pg_namespace
     WHERE regexp_replace(nspname, '_format_[0-9]{4}$', '') = current_schema()
@@ -55,49 +43,9 @@ _BACKUPS = """
 def engine_at(url: str) -> sa.Engine:
     address = sa.make_url(url).set(drivername="postgresql+psycopg")
     timeout = {} if "connect_timeout" in address.query else {"connect_timeout": 10}
-    return sa.create_engine(address, poolclass=sa.NullPool, connect_args=timeout)
-
-
-class PostgresSession(Session):
-    def _cursor(self) -> Any:
-        driver: Any = self.connection.connection.driver_connection
-        return driver.cursor()
-
-    def _fetch(self, sql: str) -> pa.Table:
-        with self._cursor() as cursor:
-            # A prepared statement is exactly one, so the text cannot end the COPY and go on.
-            cursor.execute(f"SELECT * FROM (\n{sql}\n) AS result LIMIT 0", prepare=True)
-            names = [column.name for column in cursor.description]
-            schema = pa.schema(
-                (str(place), _ARROW_TYPES.get(column.type_display.split("(")[0], pa.string()))
-                for place, column in enumerate(cursor.description)
-            )
-            text = io.BytesIO()
-            with cursor.copy(f"COPY (\n{sql}\n) TO STDOUT (FORMAT csv)") as copy:
-                text.writelines(copy)
-        return _parsed(text.getbuffer(), schema).rename_columns(names)
-
-    def _append(self, table: str, data: pa.Table, constants: dict[str, Any]) -> None:
-        for name, value in constants.items():
-            data = data.append_column(name, pa.repeat(value, len(data)))
-        statement = f"COPY {table} ({', '.join(data.column_names)}) FROM STDIN (FORMAT csv)"
-        with self._cursor() as cursor, cursor.copy(statement) as copy:
-            for batch in data.to_batches(_ROWS_AT_ONCE):
-                text = pa.BufferOutputStream()
-                csv.write_csv(batch, text, csv.WriteOptions(include_header=False))
-                copy.write(memoryview(text.getvalue()))
-        if len(data) > _ROWS_AT_ONCE:
-            self.connection.exec_driver_sql(f"ANALYZE {table}")
-
-    def _stage(self, name: str, data: pa.Table) -> None:
-        names = {arrow: name for name, arrow in reversed(_ARROW_TYPES.items())}
-        columns = ", ".join(f"{f.name} {names.get(f.type, 'varchar')}" for f in data.schema)
-        self.connection.exec_driver_sql(f"CREATE TEMP TABLE {name} ({columns})")
-        self._append(name, data, {})
-
-    def stage_query(self, name: str, sql: str, /, **values: Any) -> None:
-        super().stage_query(name, sql, **values)
-        self.connection.exec_driver_sql(f"ANALYZE {name}")
+    # This cursor binds values also for COPY and for several statements at once. The server cannot.
+    options = {"cursor_factory": psycopg.ClientCursor, **timeout}
+    return sa.create_engine(address, poolclass=sa.NullPool, connect_args=options)
 
 
 class PostgresDatabase(Database):
@@ -118,7 +66,7 @@ class PostgresDatabase(Database):
     def lock(self, name: str, *, wait: bool = True) -> Iterator[bool]:
         take = "pg_advisory_lock" if wait else "pg_try_advisory_lock"
         with self._connection() as connection:
-            got = connection.exec_driver_sql(f"SELECT {take}({_lock_key(name)})").scalar()
+            got = PostgresSession(connection).one(_LOCK.format(take), name=name)
             connection.commit()
             try:
                 yield got is not False
@@ -137,40 +85,41 @@ class PostgresDatabase(Database):
         with self._session(writing=False) as session:
             session.connection.exec_driver_sql("SET TRANSACTION READ ONLY")
             try:
-                return session._fetch(sql.strip().rstrip(";"))
+                return session.users_query(sql.strip().rstrip(";"))
             except psycopg.Error as error:
-                if session.connection.connection.driver_connection.broken:  # type: ignore[union-attr]
+                if session.driver.broken:
                     raise
                 raise InputError(
                     f"The query failed: {error.diag.message_primary or error}. "
                     "`sql` is read-only, and takes one query, such as a SELECT."
                 ) from None
 
-    def require_whole(self) -> None:
+    def require_whole(self, *, quickly: bool = False) -> None:
         with self.read() as session:
-            for table in _own_tables(session):
+            for table in [] if quickly else _own_tables(session):
                 session.rows(f'SELECT sum(length(CAST(t AS text))) FROM "{table}" AS t')
 
-    def compact(self) -> None:
+    def compact(self) -> bool:
         with self._session(writing=True) as session:
-            for (backup,) in session.rows(_BACKUPS):
+            for (backup,) in (backups := session.rows(_BACKUPS)):
                 session.execute(f"DROP SCHEMA {backup} CASCADE")
             tables = ", ".join(f'"{table}"' for table in _own_tables(session))
             self._commit(session)
         with self._connection() as connection:
             outside_transactions = connection.execution_options(isolation_level="AUTOCOMMIT")
             outside_transactions.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {tables}")
+        return bool(backups)
 
     @contextmanager
-    def _session(self, writing: bool) -> Iterator[Session]:
+    def _session(self, writing: bool) -> Iterator[PostgresSession]:
         with self._connection() as connection:
-            # Ids are counted up from the highest, so writers take turns, as they do on DuckDB.
-            connection.exec_driver_sql(
-                f"SELECT pg_advisory_xact_lock({_lock_key('database')})"
-                if writing
-                else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-            )
-            yield PostgresSession(connection)
+            session = PostgresSession(connection)
+            if writing:
+                # Ids are counted up from the highest, so writers take turns, as they do on DuckDB.
+                session.rows(_LOCK.format("pg_advisory_xact_lock"), name="database")
+            else:
+                connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            yield session
 
     def _back_up(self, revision: str) -> None:
         with self._session(writing=True) as session:
@@ -215,27 +164,3 @@ def _own_tables(session: Session) -> list[str]:
     """Users may keep tables of their own in the store's schema."""
     ours = schema.whole().tables
     return [table for table in sa.inspect(session.connection).get_table_names() if table in ours]
-
-
-def _lock_key(name: str) -> str:
-    """Advisory locks span a database, in which each schema may hold a store."""
-    return rendered("hashtext(current_schema()), hashtext(:name)", {"name": f"labelstore {name}"})
-
-
-def _parsed(text: memoryview, schema: pa.Schema) -> pa.Table:
-    """COPY's CSV, in which NULL is nothing and the empty string is two quotes."""
-    if not text:
-        return schema.empty_table()
-    return csv.read_csv(
-        pa.py_buffer(text),
-        csv.ReadOptions(column_names=schema.names, block_size=1 << 24),
-        csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
-        csv.ConvertOptions(
-            column_types=schema,
-            null_values=[""],
-            strings_can_be_null=True,
-            quoted_strings_can_be_null=False,
-            true_values=["t"],
-            false_values=["f"],
-        ),
-    )

@@ -1,4 +1,4 @@
-"""More about annotators: the SQL files of 0002/, in order, then those for the back end."""
+"""The second store format: the SQL files of 0002/, in order, then those for the back end."""
 
 from pathlib import Path
 

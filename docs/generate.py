@@ -5,7 +5,7 @@ from pathlib import Path
 
 import typer.main
 
-from labelstore import cli
+from labelstore.cli import program
 from labelstore.settings import Settings, TaskSettings, editing
 from labelstore.settings.nights import JobSettings
 from labelstore.store import Store
@@ -29,7 +29,7 @@ def commands():
             ("`LABELSTORE_DEBUG`", "Set to 1 to see a failure's traceback."),
         ],
     )
-    yield from _commands(typer.main.get_command(cli.commands()), [])
+    yield from _commands(typer.main.get_command(program.commands()), [])
 
 
 def _commands(group, path):

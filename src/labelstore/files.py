@@ -45,6 +45,22 @@ def remove(path: Path) -> None:
         path.unlink()
 
 
+def remove_folder(folder: Path) -> None:
+    if folder.exists():
+        for file in folder.rglob("*.duckdb"):  # the only files that we make read-only
+            remove(file)
+        shutil.rmtree(folder)
+
+
+def stamp(file: Path) -> bytes:
+    """Changes whenever the file is written or removed."""
+    try:
+        facts = file.stat()
+    except FileNotFoundError:
+        return b"missing"
+    return b"%d %d" % (facts.st_size, facts.st_mtime_ns)
+
+
 def flush(path: Path) -> None:
     """Force a file's bytes, or a folder's names, onto the disk."""
     if os.name == "nt" and path.is_dir():

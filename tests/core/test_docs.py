@@ -10,7 +10,6 @@ import pytest
 from typer.testing import CliRunner
 
 import labelstore
-from labelstore import cli
 from tests.support import pictures
 from tests.support.stores import open_new, rows, simulated, votes
 
@@ -34,7 +33,7 @@ def follow(page, instead=None):
             program, *arguments = shlex.split(line, comments=True)
             assert program == "labelstore"
             arguments += (instead or {}).get(arguments[0], [])
-            result = CliRunner().invoke(cli.commands(), arguments, catch_exceptions=False)
+            result = CliRunner().invoke(program.commands(), arguments, catch_exceptions=False)
             assert result.exit_code == 0, (line, result.output)
             printed.append(result.output)
     return "".join(printed)

@@ -20,11 +20,11 @@ AS_A_STRANGER = (
     "--inh-caps +dac_read_search --ambient-caps +dac_read_search"
 )
 COMMANDS = """
-from labelstore import cli
+from labelstore.cli import program
 for line in ["import votes.csv", "attach votes.csv", "run", "report", "export out"]:
-    assert not cli.commands()(line.split(), standalone_mode=False)
+    assert not program.commands()(line.split(), standalone_mode=False)
 from huggingface_hub.constants import HF_HUB_CACHE
-print(cli.__file__, HF_HUB_CACHE, sep="\\n")
+print(program.__file__, HF_HUB_CACHE, sep="\\n")
 """
 
 

@@ -5,7 +5,7 @@ from pandas.testing import assert_frame_equal
 from typer.testing import CliRunner
 
 from labelstore import InputError
-from labelstore.cli import commands
+from labelstore.cli.program import commands
 from labelstore.steps import splitting
 from tests.support.learning import filled
 from tests.support.postgres import one_back_end

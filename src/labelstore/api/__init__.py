@@ -10,6 +10,8 @@ from labelstore.api.querying import QueryingVerbs
 from labelstore.api.reporting import ReportingVerbs
 from labelstore.api.reviewing import ReviewingVerbs
 from labelstore.api.running import RunningVerbs
+from labelstore.api.tasks import TaskVerbs
+from labelstore.api.verifying import VerifyingVerbs
 from labelstore.api.watching import WatchingVerbs
 
 __all__ = ["Store"]
@@ -23,10 +25,12 @@ class Store(
     QueryingVerbs,
     ExportingVerbs,
     CuratingVerbs,
+    TaskVerbs,
     ReviewingVerbs,
     ReportingVerbs,
     WatchingVerbs,
     CopyingVerbs,
+    VerifyingVerbs,
 ):
     """A folder of tasks. It holds no connection between calls, so there is nothing to close.
 

@@ -51,7 +51,7 @@ class ExportingVerbs(Verbs):
         from labelstore.steps import export
 
         options = export.Options(min_agreement, min_votes, labels, where, content)
-        with self._workspace.db.in_one_go():
+        with self._workspace.db.disposable_writes(), self._workspace.db.in_one_go():
             found = self._workspace.task(task)
             return export.write(self._workspace, found, self.output_path(folder), format, options)
 
@@ -157,6 +157,6 @@ class ExportingVerbs(Verbs):
     def _dataset(self, task: str | None, format: str, options: dict[str, Any]) -> Dataset:
         from labelstore.steps import export
 
-        with self._workspace.db.in_one_go():
+        with self._workspace.db.disposable_writes(), self._workspace.db.in_one_go():
             found = self._workspace.task(task)
             return export.in_memory(self._workspace, found, export.Options(**options), format)

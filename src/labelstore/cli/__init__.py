@@ -3,71 +3,21 @@
 Modules here import nothing heavy at the top, so that `--help` is quick.
 """
 
-import atexit
-import gc
-import io
-import logging
-import os
-import pkgutil
 import sys
-from importlib import import_module
-
-import typer
-
-from labelstore.cli import windows
-from labelstore.cli.app import app
-from labelstore.errors import LabelstoreError, UnavailableError
-from labelstore.progress import log
-
-_ORDER = (
-    "demo", "import", "attach", "detach", "gold", "run", "sql", "export", "review", "decide",
-    "queue", "verdicts", "explain", "compare", "report", "status", "runs", "schedule", "copy",
-)  # fmt: skip
-TRY_AGAIN = 75
-"""EX_TEMPFAIL: the exit code of a failure that may pass, such as a full disk."""
-
-
-def commands() -> typer.Typer:
-    """The application, with the commands of every module in this package."""
-    for module in pkgutil.iter_modules(__path__):
-        import_module(f"{__name__}.{module.name}")
-    place = {name: index for index, name in enumerate(_ORDER)}
-    app.registered_commands.sort(key=lambda command: place.get(command.name or "", len(place)))
-    return app
 
 
 def main() -> None:
-    log.addHandler(logging.StreamHandler())
-    log.setLevel(logging.INFO)
-    log.propagate = False
-    windows.use_utf8()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a label's letters
-    # Libraries make a million objects as they load. Searching those for cycles over and over, and
-    # once more at exit, would take a fifth of a short command's time.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
-    # Arrow's own allocator clears whole huge pages for buffers that a command uses only once.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    # torch's threads would spin while they wait, which on a busy machine made training 7x slower.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
-        commands()(prog_name="labelstore", windows_expand_args=False)
-    except Exception as error:
-        if os.environ.get("LABELSTORE_DEBUG"):
-            raise
-        from labelstore.cli.output import printable
+        from labelstore.cli import interrupted
 
-        print(f"Error: {printable(_message(error))}", file=sys.stderr)
-        sys.exit(TRY_AGAIN if isinstance(error, UnavailableError | OSError | MemoryError) else 1)
+        ending = interrupted.ending()
+    except KeyboardInterrupt:
+        print("Interrupted. Nothing was changed.", file=sys.stderr)
+        sys.exit(130)
+    sys.exit(ending.run(_command))
 
 
-def _message(error: Exception) -> str:
-    if isinstance(error, LabelstoreError | OSError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "The machine ran out of memory. What was committed is safe."
-    return (
-        f"{type(error).__name__}: {error}\nThis is a fault in labelstore. What was committed is "
-        "safe. Set LABELSTORE_DEBUG=1 and run the command again to see where it happened."
-    )
+def _command() -> int:
+    from labelstore.cli import program  # only now, when Ctrl-C is handled
+
+    return program.run()

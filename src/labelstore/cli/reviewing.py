@@ -1,11 +1,11 @@
 """`review` and `report`."""
 
-import signal
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from labelstore.cli import interrupted
 from labelstore.cli.app import app, open_store
 from labelstore.cli.output import note, say
 
@@ -37,7 +37,7 @@ def review(
         say(link)
         note("Open that link to review. Ctrl+C stops the server.")
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that saves under way finish
+    interrupted.stop_also_on_sigterm()  # so that saves under way finish
     open_store(context).review(
         task=task, host=host, port=port, token=token, allow_host=allow_host or [], on_ready=announce
     )

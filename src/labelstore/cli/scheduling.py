@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-import signal
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from labelstore.cli import TRY_AGAIN
+from labelstore.cli import interrupted
 from labelstore.cli.app import app, open_store
 from labelstore.cli.output import say, show_table
+from labelstore.cli.program import TRY_AGAIN
 from labelstore.errors import InputError
+
+_INTERRUPTED = (
+    "Interrupted. Each import, step and export is saved whole or not at all, and "
+    "`labelstore status` shows what is left to do."
+)
 
 
 @app.command("schedule")
@@ -30,13 +35,14 @@ def schedule(
     list_: Annotated[bool, typer.Option("--list", help="Show each job's next times.")] = False,
 ) -> None:
     """Run the jobs in labelstore.toml on their schedules. With none, everything at 03:30."""
+    if not list_:
+        interrupted.stop_also_on_sigterm(_INTERRUPTED if once else None)
     store = open_store(context)
     if list_:
         if once or jobs:
             raise InputError("--list shows every job and runs none. Give it alone.")
         _show_jobs(store.folder)
         return
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     reports = store.schedule(*jobs or [], once=once, tell=_tell)
     if passing := [failure.may_pass for report in reports for failure in report.failures]:
         raise typer.Exit(TRY_AGAIN if all(passing) else 1)

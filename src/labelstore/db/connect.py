@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from labelstore.db import duck
 from labelstore.db.database import Database
+from labelstore.db.duck.read_only import ReadOnlyDatabase, is_read_only
 from labelstore.errors import InputError
 
 _SERVER_SCHEMES = ("postgresql://", "postgres://")
@@ -16,7 +17,8 @@ _SERVER_SCHEMES = ("postgresql://", "postgres://")
 def database(url: str | None, published: Path, hidden: Path) -> Database:
     """The server at `url`, or without one the store's own DuckDB files."""
     if url is None:
-        return duck.DuckDatabase(published, hidden)
+        own = duck.DuckDatabase(published, hidden)
+        return ReadOnlyDatabase(own) if is_read_only(own) else own
     server: Database = _postgres(url).PostgresDatabase(url)
     return server
 

@@ -17,15 +17,19 @@ _ROWS_AT_ONCE = 1_000_000
 _PAGES_AT_ONCE = 10_000  # of 8 kB
 
 
-def copy_tables(source: Database, target: Database) -> None:
-    """Into an unused database. Between DuckDB files, that is a copy of the bytes."""
+def copy_tables(source: Database, target: Database, *changes: str) -> None:
+    """Into an unused database. Between DuckDB files, that is a copy of the bytes.
+
+    `changes` describe the copy to a user who interrupts the command afterwards.
+    """
     if isinstance(source, DuckDatabase) and isinstance(target, DuckDatabase):
         source.copy_live(target.live)
     else:
-        _transfer(source, target)
+        source.require_whole(quickly=True)
+        _transfer(source, target, changes)
 
 
-def _transfer(source: Database, target: Database) -> None:
+def _transfer(source: Database, target: Database, changes: tuple[str, ...]) -> None:
     """Table by table, in one transaction on each side."""
     target.create()
     tables = schema.whole().sorted_tables
@@ -35,6 +39,7 @@ def _transfer(source: Database, target: Database) -> None:
         bar("Copying tables", len(tables)) as advance,
     ):
         _require_empty(writing)
+        writing.results.extend(changes)
         for table in tables:
             writing.execute(f"DELETE FROM {table.name}")
             for rows in _pieces(reading, table):
@@ -49,7 +54,7 @@ def require_unused(database: Database) -> None:
 
 
 def _require_empty(session: Session) -> None:
-    if session.rows("SELECT 1 FROM _tasks LIMIT 1"):
+    if session.rows("SELECT 1 FROM _tasks UNION ALL SELECT 1 FROM _events LIMIT 1"):
         raise InputError("That database holds a store already. Name an empty one.")
 
 

@@ -57,6 +57,9 @@ class Database(ABC):
         """A block in which many short sessions start sooner. Nobody else waits longer for it."""
         return nullcontext()
 
+    def require_writable(self) -> None:  # noqa: B027
+        """For a change that begins outside the database."""
+
     def disposable_writes(self) -> AbstractContextManager[None]:
         """A block that writes only in order to read. A read-only store keeps nothing of it."""
         return nullcontext()
@@ -81,12 +84,15 @@ class Database(ABC):
         """The result of a user's query, which can neither write nor reach a file."""
 
     @abstractmethod
-    def require_whole(self) -> None:
-        """Check all of the database, and raise DamageError if a part is lost or changed."""
+    def require_whole(self, *, quickly: bool = False) -> None:
+        """Raise DamageError if a part is lost or changed. `quickly` spares a server the work."""
 
     @abstractmethod
-    def compact(self) -> None:
-        """Leave no trace of deleted rows in any copy that the store keeps, and free their space."""
+    def compact(self) -> bool:
+        """Leave no trace of deleted rows in any copy that the store keeps, and free their space.
+
+        Returns whether that removed a backup of an older format.
+        """
 
     @abstractmethod
     def _session(self, writing: bool) -> AbstractContextManager[Session]:

@@ -25,6 +25,7 @@ def read(session: Session, task: Task) -> TaskSettings:
     (row,) = session.dicts("SELECT * FROM _tasks WHERE task_id = :task", task=task.id)
     for name in ("min_agreement", "min_votes"):
         by_split = {split: row[f"{name}_{split}"] for split in SPLITS}
-        row[name] = by_split if len(set(by_split.values())) > 1 else by_split["train"]
+        filtered = {split: least for split, least in by_split.items() if least}
+        row[name] = filtered if len(set(by_split.values())) > 1 else by_split["train"]
     known = {name: v for name, v in (values | row).items() if name in TaskSettings.model_fields}
     return TaskSettings.model_validate(known)

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from labelstore import interrupts
 from labelstore.errors import InputError, UnavailableError
 from labelstore.exporters import manifest
 from labelstore.exporters.whole_file import disk_failures
@@ -39,7 +40,8 @@ def replacing(folder: Path) -> Iterator[Path]:
             _older_export(target)
             (work / "new").mkdir()
             yield work / "new"
-            _put_in_place(work, target)
+            with interrupts.saving(f"the export to {folder}"):
+                _put_in_place(work, target)
 
 
 @contextmanager

@@ -1,14 +1,13 @@
 """Writing one file so that its name never holds a part of it."""
 
 import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from labelstore import files
 from labelstore.errors import InputError, UnavailableError
-from labelstore.files import flush
 
 
 @contextmanager
@@ -23,17 +22,10 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             raise InputError(f"{path} is a folder. Name a file.")
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{uuid.uuid4().hex}.partial")
-        try:
-            with draft.open("xb") as file:
-                if target.exists():
-                    shutil.copymode(target, draft)
-                yield file
-            flush(draft)
-            draft.replace(target)
-            flush(target.parent)
-        finally:
-            draft.unlink(missing_ok=True)
+        with files.replacing(target, change=f"the file {path}") as draft, draft.open("xb") as file:
+            if target.exists():  # now, so that the draft of a private file is private too
+                shutil.copymode(target, draft)
+            yield file
 
 
 @contextmanager

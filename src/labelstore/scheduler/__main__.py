@@ -15,6 +15,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
 
+from labelstore import interrupts
 from labelstore.progress import log
 from labelstore.scheduler.parts import Part
 
@@ -35,6 +36,7 @@ def main(folder: Path) -> None:
 
     def stop(*signal_and_frame: object) -> None:
         parts.put(None)  # in case a library turns the interrupt into an error of its own
+        interrupts.silence_errors()
         raise KeyboardInterrupt
 
     signal.signal(signal.SIGTERM, stop)

@@ -19,6 +19,7 @@ from labelstore.settings import cron
 
 _GRACE_SECONDS = 10
 """How long a child may take to record that it was interrupted, before it is killed."""
+_GRACE_WHEN_STOPPING = 0.6
 
 
 class Child:
@@ -33,7 +34,7 @@ class Child:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._end()
+        self._end(_GRACE_WHEN_STOPPING)
 
     def do(self, part: Part, time_limit: str, tell: Tell) -> Failure | None:
         """Raises KeyboardInterrupt once `stop` is set."""
@@ -78,13 +79,13 @@ class Child:
         Thread(target=_relay, args=(self._process.stdout, self._answers), daemon=True).start()
         return self._process
 
-    def _end(self) -> None:
+    def _end(self, grace: float = _GRACE_SECONDS) -> None:
         process, self._process = self._process, None
         if process and process.stdin:
             with process.stdin:
                 process.terminate()  # on Windows a kill, which every step must survive anyway
                 with suppress(subprocess.TimeoutExpired):
-                    process.wait(_GRACE_SECONDS)
+                    process.wait(grace)
                 process.kill()
                 process.wait()
 

@@ -119,7 +119,7 @@ def _cut_off(last: str, text: str) -> dict[str, Any]:
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in values.items():
         is_table = isinstance(value, dict)
         flat |= _flat(value, f"{prefix}{name}.") if is_table else {prefix + name: value}

@@ -1,14 +1,17 @@
 """A copy of a store in use: a backup, or a move between DuckDB and PostgreSQL."""
 
 import shutil
+import stat
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from labelstore import files, interrupts
 from labelstore.db import connect, copying
-from labelstore.errors import InputError, UnavailableError
+from labelstore.errors import DamageError, InputError, UnavailableError
 from labelstore.files import flush
 from labelstore.settings import editing
+from labelstore.steps import stored_files
 from labelstore.steps.workspace import Workspace
 
 _KEPT = ("content", "models", "embeddings")
@@ -35,18 +38,22 @@ def copy(source: Workspace, folder: Path, url: str | None) -> Copied:
         if server:
             copying.require_unused(server)
         try:
-            shutil.rmtree(draft.folder, ignore_errors=True)  # of a copy that was killed
+            files.remove_folder(draft.folder)  # of a copy that was killed
             tasks = _fill(draft, source)
             if server:
                 _write_settings(draft, source, address)
                 _flush_all(draft.folder)
-                copying.copy_tables(draft.db, server)
-                for file in filter(Path.is_file, draft.hidden.iterdir()):
-                    file.unlink()
+                copying.copy_tables(draft.db, server, f"the tables at {address}")
+                for file in set(draft.hidden.iterdir()) - {draft.settings_file.kept}:
+                    if file.is_file():
+                        file.unlink()
             else:
-                draft.db.query("SELECT 1")  # publishes, and fails if it cannot
+                draft.db.publish()
                 _flush_all(draft.folder)
-            draft.folder.rename(folder)
+            with interrupts.saving(f"the copy {folder}"):
+                if folder.exists():
+                    folder.rmdir()  # Windows renames onto no folder, however empty
+                draft.folder.rename(folder)
             flush(folder.parent)
         except OSError as error:
             raise UnavailableError(
@@ -54,7 +61,8 @@ def copy(source: Workspace, folder: Path, url: str | None) -> Copied:
                 "Check the disk's free space and permissions, then try again."
             ) from error
         finally:
-            shutil.rmtree(draft.folder, ignore_errors=True)
+            with suppress(OSError):
+                files.remove_folder(draft.folder)
     return Copied(folder, address, tasks)
 
 
@@ -68,14 +76,25 @@ def _require_free(folder: Path, source: Workspace) -> None:
 def _fill(draft: Workspace, source: Workspace) -> list[str]:
     """Make a DuckDB store like the source. Returns its tasks."""
     draft.hidden.mkdir(parents=True)
-    shutil.copymode(source.folder, draft.folder)
+    draft.folder.chmod(source.folder.stat().st_mode | stat.S_IRWXU)
     # Files come before the tables, whose weights a training may prune a moment later, and again
     # after them, for those that were committed in between.
     _copy_files(draft, source)
     _write_settings(draft, source, None)
     copying.copy_tables(source.db, connect.database(None, draft.published, draft.hidden))
     _copy_files(draft, source)
+    _require_whole_files(draft, source)
     return [task.name for task in draft.tasks()]
+
+
+def _require_whole_files(draft: Workspace, source: Workspace) -> None:
+    """The copy is what is checked, which also covers the writing of it."""
+    if not stored_files.damage(draft, thorough=True):
+        return
+    if found := stored_files.damage(source, thorough=True, caches=False):
+        remedy = "`labelstore verify --repair` mends the store."
+        raise DamageError("\n  ".join([f"No copy was made. {remedy} The damage:", *found]))
+    stored_files.repair(draft, source.folder)
 
 
 def _copy_files(draft: Workspace, source: Workspace) -> None:

@@ -78,6 +78,10 @@ def refresh_export(
     return True
 
 
+def remove_cache(workspace: Workspace) -> None:
+    (workspace.hidden / _CACHE).unlink(missing_ok=True)
+
+
 def _up_to_date(
     workspace: Workspace, steps: list[tuple[Task, str]], states: dict[int, str]
 ) -> set[tuple[int, str]]:

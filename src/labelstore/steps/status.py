@@ -12,7 +12,7 @@ from labelstore.db import runs, status
 from labelstore.db.runs import Run
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
-from labelstore.steps import freshness, jobs, running
+from labelstore.steps import freshness, jobs, running, verify
 from labelstore.steps.freshness import Standing
 from labelstore.steps.running import Facts
 from labelstore.steps.workspace import Workspace
@@ -34,6 +34,7 @@ def of_store(workspace: Workspace, task: str | None) -> Facts:
         "jobs": scheduled,
         "scheduler_running": scheduler_running,
         "problems": [
+            *map(_with_remedy, verify.damage(workspace, thorough=False)),
             *_stray_names(workspace, [task.name for task in every]),
             *(problem for task in tasks for problem in _task_problems(task)),
             *(problem for job in scheduled for problem in _job_problems(job)),
@@ -170,6 +171,10 @@ def _in_utc(facts: Facts) -> Facts:
         name: value.replace(tzinfo=UTC) if isinstance(value, datetime) else value
         for name, value in facts.items()
     }
+
+
+def _with_remedy(damage: str) -> str:
+    return damage if "--repair" in damage else f"{damage} Run `labelstore verify --repair`."
 
 
 def _stray_names(workspace: Workspace, tasks: list[str]) -> list[str]:

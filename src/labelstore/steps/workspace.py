@@ -160,6 +160,7 @@ class Workspace:
         task = overridden(task, **given)
         if "method" in given:
             aggregators.check(task.kind, task.settings.method)
+        self.db.require_writable()
         with self.db.lock("settings"):
             self.settings_file.save(task.name, **given)
         return task

@@ -33,7 +33,7 @@ class DuckDatabase(Database):
         """Any new database file, while it is written under the lock `database`."""
         self.set_aside = hidden / "damaged"
         self.is_published = hidden / "published"
-        """There while the copy has every commit. Were it lost, that would cost one publication."""
+        """The copy's size and time, while it has every commit. Its loss costs one publication."""
         self._kept: KeptTurn | None = None
         self._was_checked = False
 
@@ -48,7 +48,7 @@ class DuckDatabase(Database):
         return self.live.exists()
 
     def create(self) -> None:
-        with self._alone():
+        with self.alone():
             if self.exists():
                 return
             with self.replacing(self.live) as draft:
@@ -95,8 +95,8 @@ class DuckDatabase(Database):
         with suppress(UnavailableError):
             self._publish()
         try:
-            if self._is_behind():  # the disk is full, or on Windows a client has the copy open
-                with self._alone(), _query_failures():
+            if self.is_behind():  # the disk is full, or on Windows a client has the copy open
+                with self.alone(), _query_failures():
                     return sandbox.query(self.live, sql)
             with _query_failures():
                 return sandbox.query(self.published, sql)
@@ -107,37 +107,46 @@ class DuckDatabase(Database):
         self.is_published.unlink(missing_ok=True)
         return self.query(sql)
 
-    def require_whole(self) -> None:
-        with self._alone():
+    def require_whole(self, *, quickly: bool = False) -> None:
+        with self.alone():
             self._require_whole(self.live)
         with self._session(writing=False) as session:
             self._require_every_commit(session)
 
     def copy_live(self, target: Path) -> None:
         """Write a checked copy of the file, with its log folded in."""
-        with self._alone():
+        with self.alone():
             self._checkpoint()
             shutil.copyfile(self.live, target)
         self._require_whole(target)
 
-    def compact(self) -> None:
-        with self._alone():
+    def compact(self) -> bool:
+        with self.alone():
             self._checkpoint()
             with self.replacing(self.live) as draft, engine.attached(self.live) as connection:
                 connection.execute(f"SET temp_directory = {engine.quoted(self._spill)}")
                 connection.execute(f"ATTACH {engine.quoted(draft)} AS new")
                 connection.execute("COPY FROM DATABASE store TO new")
             self.is_published.unlink(missing_ok=True)
-            for backup in self.hidden.glob("backup-format-*.duckdb"):
+            for backup in (backups := list(self.hidden.glob("backup-format-*.duckdb"))):
                 files.remove(backup)
-            for folder in filter(Path.exists, (self.set_aside, self._spill)):
-                shutil.rmtree(folder)
-        self.rewrite_journal()
-        self._publish()
-
-    def rewrite_journal(self) -> None:
+            files.remove_folder(self.set_aside)
+            files.remove_folder(self._spill)
         with self._session(writing=False) as session:
             journal.rewrite(self.journal, events.every(session))
+        self._publish()
+        return bool(backups)
+
+    def is_behind(self) -> bool:
+        with suppress(FileNotFoundError):
+            return self.is_published.read_bytes() != files.stamp(self.published)
+        return True
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """With the file closed. Reading its bytes while it is open would drop DuckDB's own lock."""
+        with self._failures(), self.lock("database"):
+            yield
 
     def damage_error(self, found: str) -> DamageError:
         return DamageError(
@@ -146,10 +155,12 @@ class DuckDatabase(Database):
         )
 
     @contextmanager
-    def replacing(self, target: Path, *, read_only: bool = False) -> Iterator[Path]:
+    def replacing(
+        self, target: Path, *, read_only: bool = False, change: str | None = None
+    ) -> Iterator[Path]:
         """As `files.replacing`, for a database file. The caller holds the lock `database`."""
         files.remove(log_of(self.draft))
-        with files.replacing(target, draft=self.draft, read_only=read_only) as draft:
+        with files.replacing(target, draft=self.draft, read_only=read_only, change=change) as draft:
             yield draft
             _require_checkpointed(draft)
             files.remove(log_of(target))
@@ -183,12 +194,6 @@ class DuckDatabase(Database):
             yield
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
-        """With the file closed. Reading its bytes while it is open would drop DuckDB's own lock."""
-        with self._failures(), self.lock("database"):
-            yield
-
-    @contextmanager
     def _session(self, writing: bool) -> Iterator[Session]:
         kept = self._kept
         turn = kept.turn() if kept else self._turn(writing)
@@ -215,24 +220,21 @@ class DuckDatabase(Database):
                 journal.append(self.journal, new)
 
     def _back_up(self, revision: str) -> None:
-        with self._alone():
+        with self.alone():
             with self._engine.connect() as connection:
                 found = migrate.revision(DuckSession(connection))
             if found == revision:  # else another process has backed it up and migrated it
                 self._keep_copy(self.hidden / f"backup-format-{revision}.duckdb")
 
-    def _is_behind(self) -> bool:
-        return not (self.is_published.exists() and self.published.exists())
-
     def _publish(self) -> None:
-        if not self._is_behind():
+        if not self.is_behind():
             return
         with self._session(writing=False) as session:
             self._require_every_commit(session)
-        with self._alone():
-            if self._is_behind():
+        with self.alone():
+            if self.is_behind():
                 self._keep_copy(self.published)
-                self.is_published.touch()
+                self.is_published.write_bytes(files.stamp(self.published))
 
     def _keep_copy(self, target: Path) -> None:
         self._checkpoint()

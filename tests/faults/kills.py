@@ -1,7 +1,7 @@
-"""The fault trial: `kill -9` and full disks at random moments of every kind of work.
+"""The kill trial: `kill -9` and full disks at random moments of every kind of work.
 
-    python benchmarks/faults.py                     # 200 kills, and 60 disks full by a size limit
-    python benchmarks/faults.py --disk /mnt/small   # really fills this small file system instead
+    python -m tests.faults.kills                    # 200 kills, and 60 disks full by a size limit
+    python -m tests.faults.kills --disk /mnt/small  # really fills this small file system instead
 
 Two stores go through the same nights of import, aggregate, train, flag, decide, publish and export.
 One is left in peace. For the other, each action runs in a forked process that is killed or starved.
@@ -31,7 +31,6 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import torch
-from harness import print_table, timed
 
 import labelstore
 
@@ -123,7 +122,7 @@ def _attach(store, features):
 
 def _publish(site):
     """A query publishes when the copy is behind, as it is after any decision."""
-    (site.store.folder / ".labelstore" / "unpublished").touch()
+    (site.store.folder / ".labelstore" / "published").unlink(missing_ok=True)
     site.store.arrow("SELECT 1")
 
 
@@ -173,7 +172,9 @@ class Trial:
         return sum(n for (_, kind), n in self.tally.items() if kind == fault)
 
     def act(self, name, action, faults):
-        _, seconds = timed(action, self.peaceful)
+        started = time.perf_counter()
+        action(self.peaceful)
+        seconds = time.perf_counter() - started
         before, after = self.past[-1], self.peaceful.state()
         self.past.append(after)
         state = before
@@ -238,7 +239,8 @@ def main():
     columns = [*wanted, "had committed"]
     names = dict.fromkeys(name for name, _ in trial.tally)
     rows = [[name, *(trial.tally[name, column] for column in columns)] for name in names]
-    print_table(["action", *columns], [*rows, ["all", *map(trial.count, columns)]])
+    for row in [["action", *columns], *rows, ["all", *map(trial.count, columns)]]:
+        print("| " + " | ".join(map(str, row)) + " |")
     how = f"filling {options.disk}" if options.disk else "a limit on the size of files"
     print(f"\nEvery check held. Disks were made full by {how}.")
 

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test check install
+.PHONY: demo test test-duckdb2 check install
 
 demo: install
 	$(BIN)/labelstore demo
@@ -9,6 +9,11 @@ demo: install
 test: install
 	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n auto --maxprocesses 8
+
+# duckdb-sqlalchemy does not allow DuckDB 2 yet, so it goes in front of the installed version.
+test-duckdb2: install
+	$(BIN)/pip install --quiet --upgrade --no-deps --target .venv/duckdb2 'duckdb==2.0.*'
+	PYTHONPATH="$(CURDIR)/.venv/duckdb2" $(MAKE) test
 
 check: install
 	$(BIN)/ruff check

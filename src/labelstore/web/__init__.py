@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
 import uvicorn
@@ -27,7 +27,10 @@ def serve(
         server = uvicorn.Server(config)
         with ThreadPoolExecutor(1) as thread:
             try:
-                thread.submit(server.run, [listener]).result()
+                running = thread.submit(server.run, [listener])
+                while wait([running], 0.2).not_done:
+                    pass  # on Windows, Ctrl-C ends no wait
+                running.result()
             finally:
                 server.should_exit = True
 

@@ -245,6 +245,9 @@ class DuckDatabase(Database):
     def _checkpoint(self) -> None:
         if log_of(self.live).exists():
             with interrupts.deferred(), self._engine.begin() as connection:
+                # CHECKPOINT alone leaves a log that holds only a commit which a kill cut short.
+                connection.exec_driver_sql("CREATE TABLE _logged (n integer); DROP TABLE _logged")
+            with interrupts.deferred(), self._engine.begin() as connection:
                 connection.exec_driver_sql("CHECKPOINT")
             _require_checkpointed(self.live)
 

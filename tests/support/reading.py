@@ -35,4 +35,5 @@ def votes(source, remembered=None, **options):
         (row["item"], row.get("annotator"), row["label"])
         for row in read(source, remembered, **options)[1]
         if row["label"] not in (None, "") and not row.get("rejected")
+        for _ in range(row.get("count", 1))
     ]

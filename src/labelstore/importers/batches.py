@@ -85,7 +85,7 @@ def _checked(
     for batch in batches:
         batch = batch.select([name for name in batch.column_names if mapping.get(name) != NONE])
         for name in batch.column_names:
-            if name not in ("row", "uncertain", "machine"):
+            if name not in ("row", "uncertain", "machine", "count"):
                 batch = _within_limits(table, batch, name)
         blank = cells.is_blank(batch["item"])
         batch = table.without(batch, blank, "the item is blank. Fill it in.")

@@ -1,12 +1,13 @@
 """Vote counts: a row for each item and a column for each class. The votes are anonymous."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from labelstore import arrays
+from labelstore.errors import InputError
 from labelstore.importers import cells
 from labelstore.importers.batches import reading, unanswered
 from labelstore.importers.layout import Layout
@@ -15,7 +16,8 @@ from labelstore.importers.reading import Reading, ReadOptions
 from labelstore.importers.tables import Table
 
 MAX_COUNT = 1_000_000
-_BATCH_VOTES = 1_000_000
+MAX_TOTAL = 150_000_000
+"""For all the files of one import. A small file could otherwise ask for any amount of memory."""
 
 
 def read(layout: Layout, options: ReadOptions, remembered: Mapping[str, str]) -> Reading:
@@ -45,13 +47,25 @@ def vote_counts(table: Table, batch: pa.Table, name: str) -> NDArray[np.int64]:
     return counts
 
 
-def expanded(votes: pa.Table, counts: NDArray[np.int64]) -> Iterator[pa.Table]:
-    """Each row as often as its count says, in batches of bounded size."""
-    ends = counts.clip(0).cumsum()
-    total = int(ends[-1]) if len(ends) else 0
-    for start in range(0, total, _BATCH_VOTES):
-        places = np.arange(start, min(start + _BATCH_VOTES, total))
-        yield votes.take(arrays.to_arrow(ends.searchsorted(places, side="right")))
+def counted(votes: pa.Table, counts: NDArray[np.int64]) -> pa.Table:
+    """The rows that stand for any votes, each with its `count`."""
+    return votes.append_column("count", arrays.to_arrow(counts)).filter(arrays.to_arrow(counts > 0))
+
+
+def require_within_limit(files: Iterable[tuple[Reading, pa.Table]]) -> None:
+    """Stop at the row where an import's counts pass the limit. Tables have `row` and `count`."""
+    before = 0
+    for file, rows in files:
+        sums = before + arrays.to_numpy(rows["count"]).cumsum()
+        if (over := int(sums.searchsorted(MAX_TOTAL, side="right"))) < len(sums):
+            earlier = f", {before:,} of them in earlier files" if before else ""
+            raise InputError(
+                f"{file.locate(rows['row'][over].as_py())}: the counts up to here pass the limit "
+                f"of {MAX_TOTAL:,} votes in one import. By the end of this file they come to "
+                f"{sums[-1]:,}{earlier}. Nothing was imported. Check that the numbers are counts "
+                "of votes. If they are, import the rows in parts, with one command for each."
+            )
+        before = int(sums.max(initial=before))
 
 
 def _batches(layout: Layout, mapping: Mapping[str, str]) -> Iterator[pa.Table]:
@@ -65,4 +79,4 @@ def _batches(layout: Layout, mapping: Mapping[str, str]) -> Iterator[pa.Table]:
         votes = unanswered(votes, items, np.abs(counts).sum(axis=1) == 0)
         times = np.pad(counts[row, column], (0, len(votes) - len(row)), constant_values=1)
         order = np.argsort(arrays.to_numpy(votes["row"]), kind="stable")
-        yield from expanded(votes.take(arrays.to_arrow(order)), times[order])
+        yield counted(votes.take(arrays.to_arrow(order)), times[order])

@@ -7,7 +7,7 @@ import pyarrow as pa
 from labelstore import arrays
 from labelstore.importers import cells, machines
 from labelstore.importers.batches import FILE_NAME, reading, settings
-from labelstore.importers.counts import expanded, vote_counts
+from labelstore.importers.counts import counted, vote_counts
 from labelstore.importers.names import key, listed, role_of, shown
 from labelstore.importers.reading import Reading, ReadOptions
 from labelstore.importers.tables import ROW, Table
@@ -133,7 +133,7 @@ def _batches(table: Table, columns: dict[str, str], kind: str | None) -> Iterato
             elif role != "count":
                 votes[role] = table.plain(batch, name)
         if "count" in columns:
-            yield from expanded(arrays.table(**votes), vote_counts(table, batch, columns["count"]))
+            yield counted(arrays.table(**votes), vote_counts(table, batch, columns["count"]))
         else:
             yield arrays.table(**votes)
 

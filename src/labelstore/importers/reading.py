@@ -43,8 +43,9 @@ class Reading:
 
     Every batch has `row` (never falling), `item` and `label` (a string, or a list of strings for a
     set), and may have `annotator`, `time`, `platform_id`, `rejected`, `uncertain`, `machine`,
-    `gold`, `text`, `image` and `tick` (among sets: a lone label that may belong with others of its
-    submission). `notes` and `set_aside` are complete once `batches` is exhausted.
+    `gold`, `text`, `image`, `count` (the row stands for so many votes) and `tick` (among sets: a
+    lone label that may belong with others of its submission). `notes` and `set_aside` are complete
+    once `batches` is exhausted.
     """
 
     format: str

@@ -57,6 +57,8 @@ def note_twins(encoded: Encoded) -> None:
 
 
 def note_free_text(encoded: Encoded) -> None:
+    if "count" in encoded.details.column_names:  # a class on one row may have many votes
+        return
     counts = encoded.answers.values.counts()
     if len(counts) > 12 and 2 * (counts == 1).sum() > len(counts) > counts.sum() / 5:
         encoded.file.reading.notes.append(

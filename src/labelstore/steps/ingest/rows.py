@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from labelstore.arrays import to_arrow, to_numpy, whole
 from labelstore.errors import InputError
 from labelstore.importers.cells import lists_of
+from labelstore.importers.counts import require_within_limit
 from labelstore.kernels.coding import Coded, row_keys, tidy_codes, utf8
 from labelstore.kinds import Kind
 from labelstore.kinds.base import Answers, BadRowsError, Typed
@@ -20,7 +21,7 @@ from labelstore.kinds.class_list import ClassList
 from labelstore.records import NONE, Codes, Mask
 from labelstore.steps.ingest.files import File
 
-_CARRIED = ("row", "time", "platform_id", "rejected", "uncertain", "machine")
+_CARRIED = ("row", "time", "platform_id", "rejected", "uncertain", "machine", "count")
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,10 @@ class Encoded:
     annotators: Coded
     answers: Answers
     details: pa.Table
-    """row, machine and uncertain, and those of time, platform_id and rejected that the file has."""
+    """row, machine and uncertain, and those of time, platform_id and rejected that the file has.
+
+    Until `expanded`, a row with a `count` stands for so many annotations.
+    """
     gold_items: Coded
     gold_values: Coded
     may_not_count: Mask
@@ -51,9 +55,7 @@ def encode(
     gold, gold_items, _, truths = _encoded(file, gold, kind, answers.classes, case)
     details = votes.select([name for name in _CARRIED if name in votes.column_names])
     one_each = _one_gold_each(file, gold, gold_items, truths.values)
-    with ThreadPoolExecutor(1) as beside:
-        digest = beside.submit(_digest, [items, annotators, answers.values], details)
-        may_not_count = _may_not_count(items, annotators, answers.values, details)
+    may_not_count, digest = _summaries(items, annotators, answers.values, details)
     return Encoded(
         file,
         items,
@@ -63,8 +65,42 @@ def encode(
         gold_items.take(one_each),
         truths.values.take(one_each),
         may_not_count,
-        digest.result(),
+        digest,
     )
+
+
+def expanded(files: list[Encoded]) -> list[Encoded]:
+    """One import's files, with a row for each counted vote. Only codes are repeated, not texts."""
+    counted = [file for file in files if "count" in file.details.column_names]
+    require_within_limit((file.file.reading, file.details) for file in counted)
+    return [_expanded(file) if "count" in file.details.column_names else file for file in files]
+
+
+def _expanded(file: Encoded) -> Encoded:
+    rows = np.repeat(np.arange(len(file.details), dtype=np.int32), to_numpy(file.details["count"]))
+    items, annotators = file.items.take(rows), file.annotators.take(rows)
+    values, raw = file.answers.values.take(rows), file.answers.raw
+    raw = None if raw is None else raw.dictionary_encode().take(to_arrow(rows))
+    details = file.details.drop_columns("count").take(to_arrow(rows))
+    del rows
+    may_not_count, digest = _summaries(items, annotators, values, details)
+    return replace(
+        file,
+        items=items,
+        annotators=annotators,
+        answers=Answers(values, raw, file.answers.classes),
+        details=details,
+        may_not_count=may_not_count,
+        digest=digest,
+    )
+
+
+def _summaries(
+    items: Coded, annotators: Coded, values: Coded, details: pa.Table
+) -> tuple[Mask, str]:
+    with ThreadPoolExecutor(1) as beside:
+        digest = beside.submit(_digest, [items, annotators, values], details)
+        return _may_not_count(items, annotators, values, details), digest.result()
 
 
 def _encoded(

@@ -144,3 +144,13 @@ def test_a_change_of_method_or_of_others_weights_is_named_as_such(store):
     store.gold(votes(" ".join(f"i{n}={'y' if n % 2 else 'x'}" for n in range(30))))
     store.run("aggregate")
     assert rows(store, CHANGES)[-1] == ("a", "x", "y", "annotator weights")
+
+
+def test_a_decisions_event_says_what_was_decided(duck_store):
+    duck_store.import_(votes(" ".join(f"i{n}=xy" for n in range(53))))
+    duck_store.decide("i17", label="y")
+    sheet = pd.DataFrame({"item": [f"i{n}" for n in range(53)], "verdict": "remove"})
+    duck_store.verdicts(sheet)
+    told = "SELECT detail FROM events WHERE kind = 'decision' ORDER BY revision"
+    many = ", ".join(f"remove i{n}" for n in range(50))
+    assert rows(duck_store, told) == [("label i17 as y",), (f"{many} and 3 more",)]

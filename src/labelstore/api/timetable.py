@@ -7,6 +7,7 @@ from typing import Any
 
 from labelstore.api.exporting import ExportingVerbs
 from labelstore.db import jobs as records
+from labelstore.db import task_edits
 from labelstore.db.jobs import InboxFile
 from labelstore.settings.nights import NightSettings
 from labelstore.steps import freshness, jobs
@@ -45,6 +46,11 @@ class Timetable(ExportingVerbs):
         task = self._workspace.task(options.get("task"))
         export = partial(self.export, folder, **options)
         return freshness.refresh_export(self._workspace, task, folder, options, export)
+
+    def tasks_by_any_name(self) -> dict[str, str]:
+        """Each task's name, by that name and by its earlier ones."""
+        with self._workspace.db.read() as session:
+            return task_edits.by_any_name(session)
 
     def imported_files(self) -> set[InboxFile]:
         with self._workspace.db.read() as session:

@@ -135,6 +135,7 @@ def _what_was_added(imported: Imported, dry_run: bool) -> str:
         added.append(f"{count(imported.n_added, 'annotation')} ({items}, {who})")
     if imported.n_gold:
         added.append(count(imported.n_gold, "gold answer"))
+    added = added or ["only gold that the store had already"]
     where = f"{' and '.join(added)} to the {imported.kind} task {imported.task!r}"
     return f"Would add {where}." if dry_run else f"Added {where}, as batch {imported.batch}."
 

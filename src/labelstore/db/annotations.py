@@ -24,6 +24,12 @@ def any_undone(session: Session, task: Task) -> bool:
     return bool(session.rows(sql, task=task.id))
 
 
+def files(session: Session, task: Task) -> set[str]:
+    """The names of those that made the task's batches."""
+    sql = "SELECT file FROM batches WHERE task = :task"
+    return {row.file for row in session.rows(sql, task=task.name)}
+
+
 def identical_batch(session: Session, task: Task, digest: str) -> int | None:
     """The last batch, not undone, that was made of the very same rows."""
     batch: int | None = session.one(

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from labelstore.db.schema.records import events
 from labelstore.db.session import Change, Session, now
-from labelstore.db.tasks import Task
+from labelstore.db.tasks import Task, require_named
 
 
 class Event(StrEnum):
@@ -25,11 +25,26 @@ class Event(StrEnum):
     CONTENT = "content"
     PREDICTIONS = "predictions"
     CONSENSUS = "consensus"
+    FORGET = "annotator forgotten"
 
 
-def record(session: Session, task: Task, kind: Event, detail: str | None = None) -> int:
-    """Returns the new revision."""
-    revision, happened_at = newest(session) + 1, now()
+class Upkeep(StrEnum):
+    """Events that change no result, and so make no step stale."""
+
+    RENAME = "task renamed"
+    DELETE = "task deleted"
+    FORGET = "reviewer forgotten"
+
+
+def record(session: Session, task: Task, kind: Event | Upkeep, detail: str | None = None) -> int:
+    """Returns the new revision. Stops a change to a task that was renamed or deleted meanwhile."""
+    [(last, name_now)] = session.rows(
+        """SELECT coalesce(max(revision), 0), (SELECT name FROM _tasks WHERE task_id = :task)
+        FROM _events""",
+        task=task.id,
+    )
+    require_named(task, name_now)
+    revision, happened_at = int(last) + 1, now()
     session.insert(
         events,
         revision=revision,
@@ -38,7 +53,8 @@ def record(session: Session, task: Task, kind: Event, detail: str | None = None)
         detail=detail,
         happened_at=happened_at,
     )
-    session.events.append(Change(revision, happened_at, _described(task.name, kind, detail)))
+    named = None if kind is Upkeep.DELETE else task.name
+    session.events.append(Change(revision, happened_at, _described(named, kind, detail)))
     return revision
 
 

@@ -1,7 +1,10 @@
 """What the scheduler remembers: how far each job has got, its runs, and the files it imported."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any, NamedTuple
+
+import pyarrow as pa
 
 from labelstore.db.schema.jobs import inbox_files, job_runs, jobs
 from labelstore.db.session import Session, now
@@ -14,6 +17,10 @@ class InboxFile(NamedTuple):
     """Relative to the store, where the inbox is."""
     size: int
     modified_ns: int
+
+    def unnamed(self) -> "InboxFile":
+        """What is kept of a file whose path or task was erased: enough not to import it again."""
+        return self._replace(task="", path="")
 
 
 def settled(session: Session) -> dict[tuple[str, str], datetime]:
@@ -71,5 +78,26 @@ def imported_files(session: Session) -> set[InboxFile]:
 
 
 def note_imported(session: Session, file: InboxFile) -> None:
-    session.delete(inbox_files, task=file.task, path=file.path)
+    if file.path:
+        session.delete(inbox_files, task=file.task, path=file.path)
     session.insert(inbox_files, **file._asdict())
+
+
+def erase_files(session: Session, is_erased: Callable[[InboxFile], bool]) -> list[str]:
+    """Returns the paths that were erased."""
+    files = imported_files(session)
+    erased = {file for file in files if file.path and is_erased(file)}
+    kept = [(file.unnamed() if file in erased else file)._asdict() for file in files]
+    session.execute("DELETE FROM _inbox_files")
+    session.append(inbox_files, pa.Table.from_pylist(kept))
+    return sorted({file.path for file in erased})
+
+
+def rename_task(session: Session, old: str, new: str) -> None:
+    session.execute("UPDATE _inbox_files SET task = :new WHERE task = :old", old=old, new=new)
+
+
+def unfinished(session: Session) -> list[str]:
+    """The jobs that are running, or whose process was lost."""
+    rows = session.rows("SELECT DISTINCT job FROM _job_runs WHERE outcome = 'running'")
+    return [row.job for row in rows]

@@ -38,8 +38,12 @@ def find_items(session: Session, task: Task, names: pa.Array) -> Codes:
 
 
 def annotator_ids(session: Session, task: Task, names: pa.Array) -> Codes:
-    ids = _find(session, task, records.annotators, "name", tidied(names))
+    ids = find_annotators(session, task, tidied(names))
     return _required(ids, names, f"Task {task.name!r} has no annotator")
+
+
+def find_annotators(session: Session, task: Task, names: pa.Array) -> Codes:
+    return _find(session, task, records.annotators, "name", names)
 
 
 def add_items(session: Session, task: Task, names: pa.Array, *, attached: bool = True) -> Codes:

@@ -11,7 +11,7 @@ import orjson
 from labelstore.db import events
 from labelstore.db.schema.records import runs
 from labelstore.db.session import Session, now
-from labelstore.db.tasks import Task
+from labelstore.db.tasks import Task, require_current
 
 _LIBRARIES = ("labelstore", "numpy", "numba", "duckdb", "torch", "transformers", "sklearn")
 
@@ -38,6 +38,7 @@ class Run:
 def begin(
     session: Session, task: Task, step: str, inputs: dict[str, Any], settings: dict[str, Any]
 ) -> Run:
+    require_current(session, task)
     run_id = session.one("SELECT coalesce(max(run_id), 0) + 1 FROM _runs")
     session.insert(
         runs,
@@ -47,8 +48,8 @@ def begin(
         outcome="running",
         started_at=now(),
         labels_revision=events.latest(session, task),
-        inputs=_json(inputs),
-        settings=_json(settings),
+        inputs=as_json(inputs),
+        settings=as_json(settings),
         summary="{}",
     )
     return get(session, run_id)
@@ -65,9 +66,9 @@ def finish(
         run=run.id,
         outcome=outcome,
         now=now(),
-        summary=_json(summary),
+        summary=as_json(summary),
         error=error,
-        versions=_json(_versions()),
+        versions=as_json(_versions()),
     )
     return get(session, run.id)
 
@@ -83,6 +84,12 @@ def mark_interrupted(session: Session, task: Task, step: str) -> None:
     if session.rows(f"SELECT 1 FROM _runs WHERE {abandoned}", task=task.id, step=step):
         sql = f"UPDATE _runs SET outcome = 'interrupted' WHERE {abandoned}"
         session.execute(sql, task=task.id, step=step)
+
+
+def unfinished_steps(session: Session, task: Task) -> list[str]:
+    """Those that are running, or whose process was lost."""
+    sql = "SELECT DISTINCT step FROM _runs WHERE task_id = :task AND outcome = 'running'"
+    return [row.step for row in session.rows(sql, task=task.id)]
 
 
 def get(session: Session, run_id: int) -> Run:
@@ -101,7 +108,7 @@ def recent(session: Session, tasks: list[Task], limit: int) -> list[Run]:
 
 def as_stored(values: dict[str, Any]) -> dict[str, Any]:
     """Inputs or settings as they come back from a run's record, for comparing with one."""
-    return dict(json.loads(_json(values)))
+    return dict(json.loads(as_json(values)))
 
 
 def where(session: Session, condition: str, limit: int, **values: Any) -> list[Run]:
@@ -133,7 +140,7 @@ def _versions() -> dict[str, str]:
     return {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules}
 
 
-def _json(values: dict[str, Any]) -> str:
+def as_json(values: dict[str, Any]) -> str:
     """NumPy's numbers become plain ones, and NaN becomes null."""
     return orjson.dumps(
         values, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from labelstore.db import runs
+from labelstore.db.events import Event, Upkeep
 from labelstore.db.runs import Run
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
@@ -67,9 +68,10 @@ def events_since(session: Session, step: str) -> dict[int, list[str]]:
             SELECT task_id, max(started_at) AS started_at FROM _runs
             WHERE step = :step AND outcome = 'succeeded' GROUP BY task_id
         ) AS r ON r.task_id = e.task_id AND e.happened_at > r.started_at
-        WHERE e.kind <> 'consensus'
+        WHERE e.kind NOT IN :unseen
         GROUP BY e.task_id, e.kind ORDER BY min(e.revision)""",
         step=step,
+        unseen=[kind.value for kind in (Event.CONSENSUS, *Upkeep)],
     )
     kinds: dict[int, list[str]] = {}
     for row in rows:

@@ -7,6 +7,7 @@ from typing import Any
 from labelstore import kinds
 from labelstore.db.schema.records import tasks
 from labelstore.db.session import Session
+from labelstore.errors import InputError
 from labelstore.kinds import Kind
 from labelstore.records import SPLITS
 from labelstore.settings import Settings, TaskSettings
@@ -32,7 +33,11 @@ def listed(session: Session, settings: Settings) -> list[Task]:
 
 
 def create(session: Session, name: str, kind: Kind, settings: TaskSettings) -> Task:
-    task_id = session.one("SELECT coalesce(max(task_id), 0) + 1 FROM _tasks")
+    # A deleted task leaves an event, so that its id is never used again.
+    task_id = session.one(
+        """SELECT coalesce(max(task_id), 0) + 1
+        FROM (SELECT task_id FROM _tasks UNION ALL SELECT task_id FROM _events) AS used"""
+    )
     session.insert(
         tasks,
         task_id=task_id,
@@ -43,6 +48,26 @@ def create(session: Session, name: str, kind: Kind, settings: TaskSettings) -> T
         **_view_settings(settings),
     )
     return Task(task_id, name, kind, settings)
+
+
+def check_name(name: str) -> None:
+    if not (name.isprintable() and 0 < len(name) <= 200):
+        raise InputError("A task's name is one line of 1 to 200 characters.")
+
+
+def require_current(session: Session, task: Task) -> None:
+    """For work that found its task in an earlier session."""
+    require_named(task, session.one("SELECT name FROM _tasks WHERE task_id = :task", task=task.id))
+
+
+def require_named(task: Task, name_now: str | None) -> None:
+    if name_now is None:
+        raise InputError(f"Task {task.name!r} was deleted meanwhile, so this was not saved.")
+    if name_now != task.name:
+        raise InputError(
+            f"Task {task.name!r} was renamed to {name_now!r} meanwhile, so this was not saved. "
+            "Do it again under the new name."
+        )
 
 
 def out_of_step(rows: list[dict[str, Any]], settings: Settings) -> list[str]:
@@ -67,7 +92,9 @@ def import_memory(session: Session, task: Task) -> dict[str, Any]:
 
 def update(session: Session, task: Task, **columns: Any) -> None:
     """Set columns of the task's row, writing nothing if they hold these values already."""
-    (row,) = session.dicts("SELECT * FROM _tasks WHERE task_id = :task", task=task.id)
+    rows = session.dicts("SELECT * FROM _tasks WHERE task_id = :task", task=task.id)
+    row = rows[0] if rows else {}
+    require_named(task, row.get("name"))
     if not columns.items() <= row.items():
         changes = ", ".join(f"{column} = :{column}" for column in columns)
         sql = f"UPDATE _tasks SET {changes} WHERE task_id = :task"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
+import pyarrow as pa
 
 from labelstore.arrays import table, to_arrow, to_numpy, to_strings
 from labelstore.db import events, history
@@ -29,19 +30,42 @@ def new_gold(session: Session, task: Task, item_ids: Codes, value_ids: Codes) ->
     return differs
 
 
-def was_gold(session: Session, task: Task, item_ids: Codes, value_ids: Codes) -> Mask:
-    """Which of these answers a batch that stands has given as gold, even if a later one differs."""
-    gold = session.arrow(
-        """SELECT CAST(item_id AS bigint) << 32 | value_id AS pair
-        FROM _gold JOIN _batches USING (task_id, batch_id)
-        WHERE task_id = :task AND undone_in IS NULL""",
+def given_in(session: Session, task: Task, item_ids: Codes, value_ids: Codes) -> Codes:
+    """Per answer: the last batch that gave it, even if a later one differs; NONE if none stands."""
+    session.stage(
+        "_answers", table(place=np.arange(len(item_ids)), item_id=item_ids, value_id=value_ids)
+    )
+    found = session.arrow(
+        """SELECT place, max(coalesce(repeats_batch_id, batch_id)) AS batch
+        FROM _gold JOIN _batches USING (task_id, batch_id) JOIN _answers USING (item_id, value_id)
+        WHERE task_id = :task AND undone_in IS NULL GROUP BY place""",
         task=task.id,
     )
-    return np.isin(item_ids.astype(np.int64) << 32 | value_ids, to_numpy(gold["pair"]))
+    batches = np.full(len(item_ids), NONE, np.int32)
+    batches[to_numpy(found["place"])] = to_numpy(found["batch"])
+    return batches
 
 
-def add_gold(session: Session, task: Task, batch: int, item_ids: Codes, value_ids: Codes) -> None:
-    rows = table(item_id=item_ids, value_id=value_ids)
+def identical_gold(
+    session: Session, task: Task, digest: str, item_ids: Codes, value_ids: Codes
+) -> int | None:
+    """The last batch, not undone, with the votes of this digest and exactly these answers."""
+    session.stage("_answers", table(item_id=item_ids, value_id=value_ids))
+    batch: int | None = session.one(
+        """SELECT batch_id
+        FROM _gold g JOIN _batches USING (task_id, batch_id)
+        LEFT JOIN _answers a ON a.item_id = g.item_id AND a.value_id = g.value_id
+        WHERE task_id = :task AND digest = :digest AND undone_in IS NULL
+        GROUP BY batch_id HAVING count(*) = :n AND count(a.item_id) = :n ORDER BY batch_id DESC""",
+        task=task.id,
+        digest=digest,
+        n=len(item_ids),
+    )
+    return batch
+
+
+def add_gold(session: Session, task: Task, batch: int, rows: pa.Table) -> None:
+    """`rows` has item_id, value_id and repeats_batch_id."""
     session.append(records.gold, rows, task_id=task.id, batch_id=batch)
     history.record(session, task, events.latest(session, task), Event.GOLD)
 
@@ -84,8 +108,9 @@ def add_decisions(
     removed: Mask,
     reviewers: Sequence[str | None],
     notes: Sequence[str | None],
+    detail: str,
 ) -> None:
-    revision = events.record(session, task, Event.DECISION)
+    revision = events.record(session, task, Event.DECISION, detail)
     rows = table(
         item_id=item_ids,
         action=to_strings(actions),

@@ -26,7 +26,7 @@ def new_files(
     timetable: Timetable, job: JobSettings, stop: Event
 ) -> tuple[list[InboxFile], list[InboxFile]]:
     """Those that are complete, oldest first, and the others. It waits for young ones to settle."""
-    found = set(_files(timetable, job)) - timetable.imported_files()
+    found = _not_imported(timetable, job)
     if not found:
         return [], []
     settle = cron.seconds(job.settle)
@@ -45,12 +45,26 @@ def new_files(
     return sorted(complete, key=_arrival), sorted(found - complete, key=_arrival)
 
 
+def _not_imported(timetable: Timetable, job: JobSettings) -> set[InboxFile]:
+    imported = timetable.imported_files()
+    for_any_task = {file._replace(task="") for file in imported}
+
+    def is_imported(file: InboxFile) -> bool:
+        if Path(file.path).parent == Path(job.inbox).expanduser():
+            return file in imported
+        # After a rename, a subfolder's name may pass to another task. Its old files do not.
+        return file._replace(task="") in for_any_task
+
+    files = _files(timetable, job)
+    return {file for file in files if not (is_imported(file) or file.unnamed() in imported)}
+
+
 def _arrival(file: InboxFile) -> tuple[int, str]:
     return file.modified_ns, file.path
 
 
 def _files(timetable: Timetable, job: JobSettings) -> Iterator[InboxFile]:
-    """The inbox's own files, and those in subfolders that are named for a task."""
+    """The inbox's own files, and those in subfolders that have a task's name, or an earlier one."""
     inbox, is_named = Path(job.inbox).expanduser(), "inbox" in job.model_fields_set
     if not (timetable.folder / inbox).is_dir():
         if is_named:
@@ -59,12 +73,13 @@ def _files(timetable: Timetable, job: JobSettings) -> Iterator[InboxFile]:
     known = timetable.tasks()
     # Jobs share the default inbox, so a file there is not the task's of whichever job comes first.
     owner = job.only_task if is_named or set(known) <= {job.only_task} else None
-    tasks = set(job.tasks or known)
+    tasks, renamed = set(job.tasks or known), timetable.tasks_by_any_name()
     for entry in (timetable.folder / inbox).iterdir():
+        name = unicodedata.normalize("NFC", entry.name)  # macOS decomposes names
         if not entry.is_dir():
             task = job.import_options.get("task") or owner or ""
             yield from _described(entry, inbox, task)
-        elif (task := unicodedata.normalize("NFC", entry.name)) in tasks:  # macOS decomposes names
+        elif (task := name if name in tasks else renamed.get(name)) in tasks:
             for file in entry.iterdir():
                 yield from _described(file, inbox / entry.name, task)
 

@@ -57,11 +57,14 @@ def _import(store: Store, tell: Tell, file: list[Any], options: dict[str, Any]) 
         tell(f"{found.path} is being written again, and waits for the next run.")
         return
     (added,) = store.import_(path, **options)
+    shown = Path(found.path).with_name(added.file)
+    if added.file != path.name:  # it is named for a forgotten annotator
+        found = found.unnamed()
     # If the process dies just here, the next run finds the file identical and adds nothing.
     Timetable(store.folder).note_imported(found)
     aside = f"; {len(added.set_aside):,} rows set aside" if added.set_aside else ""
     batch = f", as batch {added.batch}" if added.batch else ""
-    tell(f"{added.task}, import: {added.n_added:,} annotations from {found.path}{batch}{aside}.")
+    tell(f"{added.task}, import: {added.n_added:,} annotations from {shown}{batch}{aside}.")
 
 
 def _run(store: Store, tell: Tell, task: str, steps: list[str], device: str) -> None:

@@ -26,6 +26,8 @@ from labelstore.steps.workspace import Workspace
 Edit = Callable[[Session], str]
 """Changes the records, and says what it did."""
 
+_TOLD, _TOLD_LENGTH = 50, 100  # how many verdicts an event lists, and how much of each text
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -34,6 +36,14 @@ class Verdict:
     label: str | Sequence[str] | None = None
     reviewer: str | None = None
     note: str | None = None
+
+    def __str__(self) -> str:
+        told = f"{self.action} {_cut(self.item)}"
+        if self.action != "label" or self.label is None:
+            return told
+        is_set = isinstance(self.label, list | tuple)
+        label = f"[{', '.join(map(str, self.label))}]" if is_set else str(self.label)
+        return f"{told} as {_cut(label)}"
 
 
 @dataclass(frozen=True)
@@ -79,9 +89,15 @@ def decide_on(session: Session, task: Task, item_ids: Codes, given: Sequence[Ver
                 value_ids[row], removed[row] = earlier[-2], earlier[-2] == NONE
 
     reviewers, notes = [v.reviewer for v in given], [v.note for v in given]
+    detail = ", ".join(map(str, given[:_TOLD]))
+    detail += f" and {len(given) - _TOLD:,} more" if len(given) > _TOLD else ""
     verdicts.add_decisions(
-        session, task, item_ids, actions.tolist(), value_ids, removed, reviewers, notes
+        session, task, item_ids, actions.tolist(), value_ids, removed, reviewers, notes, detail
     )
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _TOLD_LENGTH else f"{text[: _TOLD_LENGTH - 3]}..."
 
 
 def _values(session: Session, task: Task, given: Sequence[Verdict]) -> Codes:

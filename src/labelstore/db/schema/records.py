@@ -32,7 +32,9 @@ items = table(
     attached=Boolean,
     retired=Boolean,
 )
-annotators = table("_annotators", "task_id", "annotator_id", name=String, name_key=BigInteger)
+annotators = table(
+    "_annotators", "task_id", "annotator_id", name=String, name_key=BigInteger, forgotten=Boolean
+)
 values = table("_values", "task_id", "value_id", label=String, original=String, edited_in=Integer)
 classes = table(
     "_classes",
@@ -73,7 +75,7 @@ annotations = table(
 )
 exclusions = table("_exclusions", "task_id", "item_id", annotation_id=BigInteger, reason=String)
 bans = table("_bans", "task_id", "revision", "annotator_id", banned=Boolean)
-gold = table("_gold", "task_id", "batch_id", "item_id", value_id=Integer)
+gold = table("_gold", "task_id", "batch_id", "item_id", value_id=Integer, repeats_batch_id=Integer)
 decisions = table(
     "_decisions",
     "task_id",

@@ -44,8 +44,8 @@ class ImportOptions:
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in (None, *choices):
                 raise InputError(f"--{name} takes {' or '.join(choices)}.")
-        if self.task is not None and not (self.task.isprintable() and 0 < len(self.task) <= 200):
-            raise InputError("A task's name is one line of 1 to 200 characters.")
+        if self.task is not None:
+            tasks.check_name(self.task)
 
     @property
     def is_gold(self) -> bool:
@@ -83,6 +83,8 @@ def _add(workspace: Workspace, sources: Sequence[Any], options: ImportOptions) -
         workspace.create()
         database = workspace.db
         with database.rehearse() if options.dry_run else database.write(publish=True) as session:
+            if state.task:  # or a task that was renamed or deleted would be made anew
+                tasks.require_current(session, state.task)
             # Another import may have made the task, or added classes, while these were encoded.
             state, encoded_for = _state(workspace, session, options), state
             if state != encoded_for:
@@ -94,7 +96,7 @@ def _add(workspace: Workspace, sources: Sequence[Any], options: ImportOptions) -
                 appending.append(session, task, file, before, policy)
                 for file, before in zip(encoded, known, strict=False)
             ]
-            _remember(session, task, state, options, encoded)
+            _remember(session, task, state, options, imported)
         if not options.dry_run:
             workspace.configure(task)
         return imported
@@ -131,7 +133,7 @@ def _encode(
             doubts.require_one_label_each(encoded[-1])
             doubts.note_free_text(encoded[-1])
     assert kind is not None
-    return kind, encoded
+    return kind, rows.expanded(encoded)
 
 
 def _kind(state: _State, options: ImportOptions, implied: str | None) -> Kind | None:
@@ -170,10 +172,10 @@ def _task(
 
 
 def _remember(
-    session: Session, task: Task, state: _State, options: ImportOptions, encoded: list[Encoded]
+    session: Session, task: Task, state: _State, options: ImportOptions, imported: list[Imported]
 ) -> None:
     said = {"rows": options.rows, "case": options.case}
     memory: dict[str, Any] = state.memory | {name: value for name, value in said.items() if value}
-    for file in [] if options.is_gold else [one.file for one in encoded]:
-        memory["mappings"] = importers.remember(memory.get("mappings", {}), file.reading.mapping)
+    for file in [] if options.is_gold else imported:
+        memory["mappings"] = importers.remember(memory.get("mappings", {}), file.mapping)
     tasks.update(session, task, import_memory=json.dumps(memory))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from labelstore.arrays import look_up, table, to_arrow, to_ids, to_numpy
+from labelstore.arrays import table, to_arrow, to_ids, to_numpy
 from labelstore.db import annotations, names, verdicts
 from labelstore.db.events import Event
 from labelstore.db.session import Session
@@ -13,7 +13,7 @@ from labelstore.db.tasks import Task
 from labelstore.errors import InputError
 from labelstore.kinds.class_list import ClassList
 from labelstore.records import NONE, Codes, Mask
-from labelstore.steps.ingest import describing, doubts
+from labelstore.steps.ingest import describing, doubts, forgotten, gold
 from labelstore.steps.ingest.repeats import Repeats
 from labelstore.steps.ingest.rows import Encoded
 
@@ -37,6 +37,7 @@ class Imported:
     n_old: int
     """Annotations that the store had already."""
     n_gold: int
+    """Known answers that were news."""
     excluded: dict[str, int]
     """By reason: how many more of the task's annotations do not count since this file."""
     classes: list[str]
@@ -55,9 +56,13 @@ def append(
     classes = file.answers.classes
     item_ids = names.add_items(session, task, file.items.texts, attached=False)
     describing.describe_items(session, task, file.file)
-    rows = _under_ids(session, task, file, item_ids)
+    value_ids = names.add_values(session, task, file.answers.values.texts, classes)
+    has_votes = len(file.items.codes) > 0
+    identical = annotations.identical_batch(session, task, file.digest) if has_votes else None
+    if had_rows:
+        file = forgotten.unnamed(session, task, file, item_ids, value_ids, identical is not None)
+    rows = _under_ids(session, task, file, item_ids, value_ids)
 
-    identical = annotations.identical_batch(session, task, file.digest) if len(rows) else None
     new, unsettled = np.ones(len(rows), bool), file.may_not_count
     if identical and not annotations.any_undone(session, task):
         new[:] = False
@@ -69,10 +74,12 @@ def append(
             _require_machines_once(file, rows, stored, new)
         unsettled = unsettled | (file.items.take(new & repeats.meets_stored).counts() > 0)
         unsettled &= file.items.take(new).counts() > 0
-    gold_items, gold_values = _new_gold(session, task, file)
+    known_answers = gold.offered(session, task, file)
+    if len(known_answers.rows):
+        identical = known_answers.identical_to
 
     batch, n_added = None, int(new.sum())
-    if n_added or len(gold_items):
+    if n_added or known_answers.n_new or (len(known_answers.rows) and not identical):
         batch = annotations.add_batch(
             session,
             task,
@@ -85,8 +92,8 @@ def append(
         )
         annotations.append(session, task, batch, rows if new.all() else rows.filter(to_arrow(new)))
         annotations.settle(session, task, item_ids[unsettled])
-        if len(gold_items):
-            verdicts.add_gold(session, task, batch, gold_items, gold_values)
+        if len(known_answers.rows):
+            verdicts.add_gold(session, task, batch, known_answers.rows)
 
     excluded = annotations.exclusions(session, task) - excluded_before
     if had_rows:
@@ -104,7 +111,7 @@ def append(
         n_annotators=len(file.annotators.texts),
         n_added=n_added,
         n_old=len(rows) - n_added,
-        n_gold=len(gold_items),
+        n_gold=known_answers.n_new,
         excluded=dict(excluded),
         classes=[entry.name for entry in classes.active(by_rank=task.kind.ordered)],
         new_classes=[entry.name for entry in classes.entries if entry.number not in known],
@@ -115,10 +122,11 @@ def append(
     )
 
 
-def _under_ids(session: Session, task: Task, file: Encoded, item_ids: Codes) -> pa.Table:
+def _under_ids(
+    session: Session, task: Task, file: Encoded, item_ids: Codes, value_ids: Codes
+) -> pa.Table:
     answers = file.answers
     annotator_ids = names.add_annotators(session, task, file.annotators.texts)
-    value_ids = names.add_values(session, task, answers.values.texts, answers.classes)
     return table(
         item_id=item_ids[file.items.codes],
         annotator_id=to_ids(file.annotators.codes, annotator_ids),
@@ -152,25 +160,6 @@ def _require_machines_once(file: Encoded, rows: pa.Table, stored: pa.Table, new:
             "person's. Nothing was imported. Retract the earlier import with `import --undo BATCH` "
             "(the view `batches` lists them), and import the file again."
         )
-
-
-def _new_gold(session: Session, task: Task, file: Encoded) -> tuple[Codes, Codes]:
-    items, values = file.gold_items, file.gold_values
-    if not len(items.codes):
-        return items.codes, values.codes
-    named = items.texts.take(to_arrow(items.codes))
-    if unknown := int((names.find_items(session, task, named) == NONE).sum()):
-        file.file.reading.notes.append(
-            f"Items that the task did not have, and so have no votes: {unknown:,}. "
-            "If that is a surprise, check that their ids are written alike."
-        )
-    item_ids = names.add_items(session, task, named, attached=False)
-    value_ids = names.add_values(session, task, values.texts, file.answers.classes)
-    value_ids = look_up(values.codes, value_ids)
-    new = verdicts.new_gold(session, task, item_ids, value_ids)
-    if file.file.options.format != "gold":  # a longer export must not take back a correction
-        new &= ~verdicts.was_gold(session, task, item_ids, value_ids)
-    return item_ids[new], value_ids[new]
 
 
 def _first_rows(file: Encoded) -> list[dict[str, str | None]]:

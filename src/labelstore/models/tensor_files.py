@@ -20,12 +20,13 @@ def save(path: Path, arrays: Weights) -> None:
 
 
 def load(path: Path, only: list[str] | None = None) -> Weights:
-    """Raises DamageError. With `only` some arrays, just the file's layout and size are checked.
+    """Raises DamageError.
 
-    So it is for a file of format 0001, which has no checksum.
+    For `only` some arrays, or a file of format 0001, just the layout and size are checked.
     """
     try:
-        with safetensors.safe_open(path, "numpy") as file:
+        # safetensors would report a file that may not be read as missing.
+        with path.open("rb"), safetensors.safe_open(path, "numpy") as file:
             names = file.keys() if only is None else only
             arrays, recorded = {name: file.get_tensor(name) for name in names}, file.metadata()
     except (safetensors.SafetensorError, TypeError, ValueError) as error:

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from labelstore.arrays import to_numpy, whole
-from labelstore.db import classes, content, names, splits
+from labelstore.db import classes, content, names, splits, tasks
 from labelstore.db.content import FEATURES, IMAGE, PREDICTIONS, REFERENCE, TEXT
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
@@ -68,6 +68,7 @@ def _attach(workspace: Workspace, task: Task, source: Source) -> Attached:
 
     items = Coded.of(pa.concat_tables(found.values())["item"])
     with workspace.db.write(publish=True) as session:
+        _require_task(session, task)
         _check_columns(session, task, source, found)
         n_new = int((names.find_items(session, task, items.texts) == NONE).sum())
         ids = names.add_items(session, task, items.texts)[items.codes]
@@ -130,6 +131,13 @@ def _open(workspace: Workspace, task: Task, given: Any, options: AttachOptions) 
     return ContentTable(
         table, options, given.parent if isinstance(given, Path) else Path(), features
     )
+
+
+def _require_task(session: Session, task: Task) -> None:
+    """Content attached to a deleted task would never be erased."""
+    every = {(row.task_id, row.name) for row in session.rows(tasks.EVERY_TASK)}
+    if (task.id, task.name) not in every:
+        raise InputError(f"Task {task.name!r} was just deleted or renamed. Nothing was attached.")
 
 
 def _check_columns(

@@ -41,10 +41,12 @@ class CuratingVerbs(Verbs):
         actions = [action for action, given in chosen.items() if given]
         if len(actions) != 1:
             raise InputError("Give one of --accept, --label, --remove and --undo.")
-        found = self._workspace.task(task)
-        with self._workspace.db.write() as session:
-            curate.decide(session, found, [Verdict(str(item), actions[0], label, reviewer, note)])
-            return listings.label_of(session, found, str(item))
+        verdict = Verdict(str(item), actions[0], label, reviewer, note)
+        with self._workspace.db.kept_open(idle_seconds=1):  # opening takes longer than deciding
+            found = self._workspace.task(task)
+            with self._workspace.db.write() as session:
+                curate.decide(session, found, [verdict])
+                return listings.label_of(session, found, verdict.item)
 
     def annotators(self, task: str | None = None) -> pd.DataFrame:
         """The task's rows of `annotator_quality`, the likeliest spammers first."""

@@ -27,7 +27,7 @@ def awkward(seed, without=""):
 
 
 def test_awkward_texts_survive_every_command(new_store, tmp_path):
-    texts, names = awkward(0), awkward(1, without="/?")
+    texts, names = awkward(0), awkward(1, without="/?\\")  # DuckDB 2 reads \ in a path as /
     task, item, other, person, label, rival, renamed, reviewer, note, message = (
         next(texts) for _ in range(10)
     )

@@ -30,8 +30,8 @@ def follow(page, instead=None):
             exec(code, names)
             continue
         for line in code.splitlines():
-            program, *arguments = shlex.split(line, comments=True)
-            assert program == "labelstore"
+            name, *arguments = shlex.split(line, comments=True)
+            assert name == "labelstore"
             arguments += (instead or {}).get(arguments[0], [])
             result = CliRunner().invoke(program.commands(), arguments, catch_exceptions=False)
             assert result.exit_code == 0, (line, result.output)

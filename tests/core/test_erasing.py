@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import labelstore
+from labelstore.db import migrate
 from labelstore.errors import InputError
 from labelstore.steps import erasing
 from labelstore.steps.mentions import Name
@@ -119,6 +120,15 @@ def test_a_forgotten_name_leaves_no_trace_and_the_votes_stay(new_store, tmp_path
     for name in ("item_quality", "annotator_quality"):
         of_task = f"{name} WHERE task = 'long'"
         pd.testing.assert_frame_equal(view(store, of_task), view(rebuilt, of_task))
+
+
+def test_the_stores_own_backup_goes_too_and_the_store_stays_whole(store):
+    store.import_(crowd())
+    store._workspace.db._back_up(migrate.HEAD)
+    assert any("format" in place for place in traces(store, NAME))
+    assert store.forget(NAME).backup_removed
+    assert traces(store, NAME) == []
+    invoke(store, "verify")
 
 
 def test_copiers_are_not_named_in_old_runs_or_jobs(duck_store):

@@ -18,8 +18,9 @@ def commands():
     yield "# Commands\n"
     yield (
         "`labelstore [--store DIR] COMMAND`. Results go to standard output; progress and notes go "
-        "to standard error. The exit code is 0 on success, 1 when the input must be corrected, 2 "
-        "for a mistyped command, and 75 when trying again later may help.\n"
+        "to standard error. The exit code is 0 on success, 1 when the input must be corrected or "
+        "the store is damaged, 2 for a mistyped command, 75 when trying again later may help, and "
+        "130 after Ctrl-C.\n"
     )
     yield from _table(
         ["Variable", "Meaning"],
@@ -79,8 +80,9 @@ def python():
         "`labelstore.open(DIR)` gives a `Store` with the command line's verbs. Wherever a command "
         "takes a file, its verb also takes a pandas frame or an Arrow table. A store holds no "
         "connection between calls, so there is nothing to close, and threads may share one. "
-        "Failures are `labelstore.LabelstoreError`: `InputError`, `StoreError` or "
-        "`UnavailableError`. For notes and progress bars, set the logger `labelstore` to INFO.\n"
+        "Failures are `labelstore.LabelstoreError`: `InputError`, `UnavailableError` or "
+        "`StoreError`, of which `DamageError` is one kind. "
+        "For notes and progress bars, set the logger `labelstore` to INFO.\n"
     )
     for name, verb in inspect.getmembers(Store, inspect.isfunction):
         if not name.startswith("_") and verb.__module__ not in INTERNAL:

@@ -257,6 +257,15 @@ cli.main()"""
     assert traces(store, NAME) == []
 
 
+def test_a_backup_keeps_nothing_of_an_erasure_that_was_cut_short(duck_store, monkeypatch, tmp_path):
+    duck_store.import_(crowd())
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(erasing, "clear_files", lambda workspace: 1 / 0)
+        duck_store.forget(NAME)
+    assert "erasure" in "".join(duck_store.status()["problems"])
+    assert traces(labelstore.open(duck_store.copy(tmp_path / "backup").folder), NAME) == []
+
+
 def test_the_released_store_is_erased_with_the_backup_of_its_format(tmp_path):
     with tarfile.open(RELEASED) as archive:
         archive.extractall(tmp_path, filter="data")

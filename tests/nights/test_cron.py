@@ -4,7 +4,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from labelstore import InputError
-from labelstore.settings import cron, file
+from labelstore.settings import cron
+from labelstore.settings.file import SettingsFile
 
 
 def times(line, start, n, zone="UTC"):
@@ -77,4 +78,4 @@ def test_an_hourly_job_keeps_its_pace_when_the_clocks_change(start):
 def test_a_job_that_cannot_run_is_refused_with_its_name(tmp_path, setting, told):
     (tmp_path / "settings").write_text(f"[jobs.weekly]\n{setting}\n")
     with pytest.raises(InputError, match=f"jobs.weekly.*{told}"):
-        file.read(tmp_path / "settings")
+        SettingsFile(tmp_path / "settings", tmp_path).read()

@@ -34,6 +34,7 @@ class Ending:
         """None for a server, to which an interrupt is the normal way to stop."""
         self.changes: list[tuple[tuple[str, ...], threading.Event]] = []
         self.changing = threading.Lock()
+        self.reminder: str | None = None
         self._grace, self._signals = grace, set[int]()
         self._is_running, self._was_interrupted = True, False
         self._code: int | None = None
@@ -75,7 +76,9 @@ class Ending:
         saved = [text for texts, done in self.changes if done.is_set() for text in texts]
         begun = [text for texts, done in self.changes if not done.is_set() for text in texts]
         start = _CLEAR_LINE_AND_SHOW_CURSOR if os.isatty(self._errors) else ""
-        message = f"{start}{self.account(saved, begun)}\n"
+        message = (
+            start + "\n".join(filter(None, [self.account(saved, begun), self.reminder])) + "\n"
+        )
         os.write(self._errors, message.encode(sys.stderr.encoding, "backslashreplace"))
         return INTERRUPTED
 
@@ -96,6 +99,12 @@ class Ending:
             code = self._give_account() if code is None else code
         finally:
             os._exit(INTERRUPTED if code is None else code)
+
+
+def remind(text: str | None) -> None:
+    """What the user must do if the command is interrupted from here on."""
+    if Ending.current:
+        Ending.current.reminder = text
 
 
 def silence_errors() -> None:

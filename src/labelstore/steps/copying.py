@@ -11,7 +11,7 @@ from labelstore.db import connect, copying
 from labelstore.errors import DamageError, InputError, UnavailableError
 from labelstore.files import flush
 from labelstore.settings import editing
-from labelstore.steps import stored_files
+from labelstore.steps import erasing, stored_files
 from labelstore.steps.workspace import Workspace
 
 _KEPT = ("content", "models", "embeddings")
@@ -33,7 +33,8 @@ def copy(source: Workspace, folder: Path, url: str | None) -> Copied:
     address = connect.without_password(url) if url else None
     server = connect.database(url, draft.published, draft.hidden) if url else None
     source.tasks()  # brings an older format up to date, and refuses a newer one
-    with source.db.lock("copy"):
+    erasing.finish(source)  # or the copy would keep what was to be erased
+    with erasing.alone(source), source.db.lock("copy"):
         _require_free(folder, source)
         if server:
             copying.require_unused(server)

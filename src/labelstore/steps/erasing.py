@@ -4,13 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from labelstore import files
+from labelstore import files, interrupts
 from labelstore.db import tasks
 from labelstore.progress import log
 from labelstore.steps import freshness, stored_files
 from labelstore.steps.workspace import Workspace
 
 _MARKER = _LOCK = "erasing"
+_UNFINISHED = (
+    "The erasure is not finished, so the store's files may still hold the name or the task. "
+    "Run the command again, or `labelstore verify --repair`."
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ def mark(workspace: Workspace, deleted_task: str | None = None) -> None:
     """Call this last before the commit. The marker lists the tasks whose settings must go."""
     names = [*marked_tasks(workspace), *filter(None, [deleted_task])]
     marker = workspace.hidden / _MARKER
+    interrupts.remind(_UNFINISHED)
     with files.replacing(marker, draft=marker.with_suffix(".partial")) as draft:
         draft.write_bytes("\n".join(names).encode())
 
@@ -63,10 +68,8 @@ def clear_files(workspace: Workspace) -> bool:
         stored_files.sweep(workspace)
         had_backups = workspace.db.compact()
     except BaseException:
-        log.warning(
-            "The store's files may still hold what was erased. Run the command again, or "
-            "`labelstore verify --repair`."
-        )
+        log.warning(_UNFINISHED)
         raise
     files.remove(workspace.hidden / _MARKER)
+    interrupts.remind(None)
     return had_backups

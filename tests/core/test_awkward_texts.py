@@ -96,6 +96,13 @@ def test_a_text_that_cannot_be_stored_is_refused(store, text):
                 session.rows("SELECT 1 FROM _items WHERE name IN :value", value=value)
 
 
+@pytest.mark.parametrize("field", ["item", "label", "reviewer", "note"])
+@pytest.mark.parametrize("text", ["a\0b", "a\udcffb"], ids=ascii)
+def test_a_decision_that_cannot_be_stored_is_refused(duck_store, field, text):
+    with pytest.raises(InputError, match="Remove them"):
+        duck_store.decide(**{"item": "a", "label": "x", field: text})
+
+
 def test_a_path_that_duckdb_takes_for_a_link_is_refused(tmp_path):
     with pytest.raises(InputError, match="question mark"):
         labelstore.open(tmp_path / "why?" / "labels").import_(votes("a=x"))

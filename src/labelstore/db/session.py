@@ -112,11 +112,11 @@ def separated(values: dict[str, Any]) -> tuple[dict[str, str], dict[str, Text]]:
     for name, given in values.items():
         value = given.tolist() if isinstance(given, np.ndarray | np.generic) else given
         if isinstance(value, str):
-            texts[name] = _storable(value)
+            texts[name] = storable(value)
         elif not isinstance(value, list | tuple):
             literals[name] = _literal(value)
         elif any(isinstance(member, str) for member in value):
-            texts[name] = tuple(member and _storable(member) for member in value)
+            texts[name] = tuple(member and storable(member) for member in value)
         else:
             # `x IN (NULL)` holds for no x, and is the empty list that both back ends can type.
             literals[name] = f"({', '.join(map(_literal, value or [None]))})"
@@ -128,9 +128,9 @@ def filled(sql: str, places: dict[str, str]) -> str:
     return _PLACE.sub(lambda place: places.get(place[1], place[0]), sql)
 
 
-def _storable(text: str) -> str:
+def storable(text: str) -> str:
     if _UNSTORABLE.search(text):
-        raise InputError("A name or label holds a NUL or bytes that are not UTF-8. Remove them.")
+        raise InputError("A name, label or note holds a NUL or bytes that are not UTF-8. Remove them.")
     return text
 
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from labelstore.arrays import look_up, to_arrow, to_numpy, to_strings
 from labelstore.db import annotations, classes, history, names, runs, verdicts, votes
 from labelstore.db.events import Event
-from labelstore.db.session import Session
+from labelstore.db.session import Session, storable
 from labelstore.db.tasks import Task
 from labelstore.db.verdicts import Action
 from labelstore.db.votes import StoredVotes
@@ -36,6 +36,11 @@ class Verdict:
     label: str | Sequence[str] | None = None
     reviewer: str | None = None
     note: str | None = None
+
+    def __post_init__(self) -> None:
+        labels = self.label if isinstance(self.label, list | tuple) else [self.label]
+        for text in (self.item, *labels, self.reviewer, self.note):
+            storable(str(text))
 
     def __str__(self) -> str:
         told = f"{self.action} {_cut(self.item)}"

@@ -53,7 +53,7 @@ class DuckDatabase(Database):
                 return
             with self.replacing(self.live) as draft:
                 new = engine_at(draft)
-                sa.event.listen(new, "do_execute", engine.execute_with_literals)
+                sa.event.listen(new, "do_execute", engine.execute_without_pandas)
                 with new.begin() as connection:
                     migrate.upgrade(DuckSession(connection))
 

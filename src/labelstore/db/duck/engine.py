@@ -91,7 +91,7 @@ def _cell(text: Text) -> pa.Array:
     return pa.LargeListArray.from_arrays(to_arrow(np.array([0, len(text)])), to_strings(text))
 
 
-def execute_with_literals(cursor: Any, statement: str, names: Any, context: Any) -> bool:
+def execute_without_pandas(cursor: Any, statement: str, names: Any, context: Any) -> bool:
     """Alembic looks for its own table with a parameter, at which DuckDB would import pandas."""
     if names:
         sql = as_variables(context.root_connection.connection.driver_connection, "sought", names)

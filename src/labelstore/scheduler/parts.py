@@ -57,7 +57,7 @@ def _import(store: Store, tell: Tell, file: list[Any], options: dict[str, Any]) 
         tell(f"{found.path} is being written again, and waits for the next run.")
         return
     (added,) = store.import_(path, **options)
-    shown = Path(found.path).with_name(added.file)
+    shown = Path(found.path).with_name(added.file).as_posix()
     if added.file != path.name:  # it is named for a forgotten annotator
         found = found.unnamed()
     # If the process dies just here, the next run finds the file identical and adds nothing.

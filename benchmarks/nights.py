@@ -57,7 +57,7 @@ def status_reader(store, name, turn):
 
 def duckdb_client(store, name, turn):
     with duckdb.connect(store.folder / "labels.duckdb", read_only=True) as client:
-        assert client.sql("SELECT count(*) FROM votes").fetchone()[0] % 200 == 0
+        assert client.execute("SELECT count(*) FROM votes").fetchone()[0] % 200 == 0
         time.sleep(1)
 
 

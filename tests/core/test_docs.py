@@ -10,6 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 import labelstore
+from labelstore.cli import program
 from tests.support import pictures
 from tests.support.stores import open_new, rows, simulated, votes
 

@@ -20,7 +20,7 @@ from tests.support.stores import command, labels, rows, votes
 
 HOLD = """import duckdb, sys
 held = duckdb.connect(sys.argv[1], read_only=True)
-print(held.sql("SELECT count(*) FROM votes").fetchone()[0], flush=True)
+print(held.execute("SELECT count(*) FROM votes").fetchone()[0], flush=True)
 sys.stdin.read()"""
 
 
@@ -37,7 +37,7 @@ def test_a_client_of_the_published_copy_blocks_nothing(duck_store):
         duck_store.run("aggregate")
         assert labels(duck_store) == {"a": "x", "b": "y"}
     with duckdb.connect(published, read_only=True) as fresh:
-        assert fresh.sql("SELECT count(label) FROM item_quality").fetchone() == (2,)
+        assert fresh.execute("SELECT count(label) FROM item_quality").fetchone() == (2,)
 
 
 def test_a_run_may_be_watched_through_sql_and_is_published_even_if_it_is_stopped(duck_store):
@@ -53,7 +53,7 @@ def test_a_run_may_be_watched_through_sql_and_is_published_even_if_it_is_stopped
     with pytest.raises(KeyboardInterrupt):
         duck_store.run(on_run=stop)
     with duckdb.connect(duck_store.folder / "labels.duckdb", read_only=True) as client:
-        assert client.sql("SELECT count(label) FROM item_quality").fetchone() == (2,)
+        assert client.execute("SELECT count(label) FROM item_quality").fetchone() == (2,)
 
 
 def test_sql_decisions_and_imports_go_on_while_a_run_computes(store, monkeypatch):

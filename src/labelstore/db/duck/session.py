@@ -30,7 +30,7 @@ class DuckSession(Session):
         return self.connection.exec_driver_sql(self._bound(sql, values))
 
     def _fetch(self, sql: str, values: dict[str, Any]) -> pa.Table:
-        return self._driver.execute(self._bound(sql, values)).to_arrow_table()
+        return self._driver.sql(self._bound(sql, values)).to_arrow_table()
 
     def _append(self, table: str, data: pa.Table, constants: dict[str, Any]) -> None:
         columns = ", ".join([*data.column_names, *constants])

@@ -62,6 +62,13 @@ def _later_days(run):
     run("--store", "backup", "decide", "wine4", "--label", "barolo")
     assert [label_of("wine4", "backup"), label_of("new", "backup")] == ["barolo", "barolo"]
 
+    Path("labels/.labelstore/live.duckdb").write_bytes(b"damaged")
+    run("verify", "--repair")
+    run("annotators", "forget", "t5")
+    assert label_of("wine4") == "barbera"
+    run("tasks", "delete", "default", "--yes")
+    run("verify")
+
 
 def _awkward_names(run):
     """Each is an item and its class, and so names a file and its folder in an export."""

@@ -167,6 +167,6 @@ def test_work_that_began_before_the_edit_stops_and_leaves_nothing(
         return original(*arguments, **options)
 
     monkeypatch.setattr(module, function, after_the_edit)
-    with pytest.raises(InputError, match=f"was {edit}|no task 'birds'"):
+    with pytest.raises(InputError, match=f"was {edit}|deleted or renamed|no task 'birds'"):
         do()
     assert list(tables(store)) == edited

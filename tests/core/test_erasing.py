@@ -176,6 +176,13 @@ def test_forgetting_in_one_task_says_where_the_name_still_stands(duck_store):
         ("rater", "in_path", "rater_2.csv", "rater_2.csv"),
         ("1", "in_prose", "Is 0.1 of 1,200. Ask 1 again. Done.", "Is 0.1 of 1,200. Done."),
         ("a. b", "in_prose", "Ask a. b again.", "Ask N again."),
+        ("王小明", "in_path", "王小明的标注.csv", "N的标注.csv"),
+        ("李明", "in_prose", "是橡树。我问了李明他说是。", "是橡树。"),
+        ("김민수", "in_prose", "김민수가 확인함", ""),
+        ("rater", "in_path", "byRater2024.csv", "byN2024.csv"),
+        ("rater", "in_path", "raters.csv", "raters.csv"),
+        ("w417", "in_path", "w4170 aw417 w417b.csv", "w4170 aw417 w417b.csv"),
+        ("night owl", "in_path", "Night_Owl.csv", "N.csv"),
         ("1", "in_id", "1-17", "1-17"),
         ("4170", "in_id", "4170-94170", "N-94170"),
     ],
@@ -223,9 +230,8 @@ def test_a_newcomer_who_agrees_is_not_taken_for_the_forgotten(duck_store, marks)
     mark = MARKS.get(marks, lambda given: given.assign(vote_id=range(len(given))))
     duck_store.import_(mark(theirs))
     new = duck_store.forget(NAME).new_name
-    (imported,) = duck_store.import_(mark(newcomer))
+    duck_store.import_(mark(newcomer), rows=None if marks == "row numbers" else "new")
     assert per_annotator(duck_store) == {new: len(theirs), "newcomer": len(theirs)}
-    assert any("If they are one person" in n for n in imported.notes) == (marks != "row numbers")
 
 
 def test_of_two_names_with_the_same_votes_the_one_in_its_old_place_is_the_person(duck_store):
@@ -264,6 +270,16 @@ def test_a_backup_keeps_nothing_of_an_erasure_that_was_cut_short(duck_store, mon
         duck_store.forget(NAME)
     assert "erasure" in "".join(duck_store.status()["problems"])
     assert traces(labelstore.open(duck_store.copy(tmp_path / "backup").folder), NAME) == []
+
+
+def test_a_longer_file_of_their_votes_alone_is_asked_about(duck_store):
+    theirs = votes(" ".join(f"i{n}={'xy'[n % 2]}" for n in range(11))).assign(annotator=NAME)
+    duck_store.import_(theirs[:10])
+    new_name = duck_store.forget(NAME).new_name
+    with pytest.raises(InputError, match="--rows cumulative if that is the same person"):
+        duck_store.import_(theirs)
+    duck_store.import_(theirs, rows="cumulative")
+    assert per_annotator(duck_store) == {new_name: 11}
 
 
 def test_the_released_store_is_erased_with_the_backup_of_its_format(tmp_path):

@@ -13,8 +13,8 @@ SPLITS = "SELECT item, split FROM item_quality ORDER BY item"
 ACCIDENTS = {
     "deleted": lambda path: path.unlink(),
     "emptied": lambda path: path.write_text(""),
-    "cut within a line": lambda path: path.write_text(path.read_text()[:-3]),
-    "cut after a line": lambda path: path.write_text(path.read_text().partition("# The seed")[0]),
+    "cut within a line": lambda path: path.write_text(path.read_text().partition("seed = 7")[0]),
+    "cut after a line": lambda path: path.write_text(path.read_text().partition("split_seed")[0]),
     "overwritten by a job": lambda path: path.write_text("[jobs.nightly]\nretries = 1\n"),
 }
 
@@ -88,9 +88,9 @@ def test_a_store_on_a_server_never_becomes_a_new_duckdb_store(postgres_server, t
 )
 def test_editing_or_removing_the_last_line_is_no_loss(duck_store, old, new, seed):
     duck_store.import_(votes("a=xy"))
-    duck_store.configure(split_seed=17)
     path = duck_store.folder / "labelstore.toml"
-    assert path.read_text().endswith(old)
+    path.write_text(path.read_text() + "split_seed = 17\n")
+    assert duck_store.settings()["split_seed"] == 17
     path.write_text(path.read_text().removesuffix(old) + new)
     assert duck_store.settings()["split_seed"] == seed
 

@@ -93,6 +93,47 @@ def test_without_the_hidden_folder_it_admits_that_it_cannot_list_the_losses(deci
     assert decided.run("aggregate")[0].reused
 
 
+@pytest.mark.parametrize("restored", ["live.duckdb", "live.duckdb events.log published"])
+@pytest.mark.parametrize("log", [False, True], ids=["at rest", "with a log"])
+def test_an_old_database_never_replaces_a_newer_copy(decided, tmp_path, restored, log):
+    hidden = decided.folder / ".labelstore"
+    records(decided)
+    shutil.copytree(hidden, tmp_path / "old")
+    decided.import_(votes("a=xy"), task="later")
+    expected = records(decided)
+    if log:
+        with decided.desk.kept_open():
+            decided.decide("a", label="x", task="later")
+            logged = (hidden / "live.duckdb.wal").read_bytes()
+        (hidden / "live.duckdb.wal").write_bytes(logged)
+    for name in restored.split():
+        shutil.copyfile(tmp_path / "old" / name, hidden / name)
+
+    with pytest.raises(DamageError):
+        labelstore.open(decided.folder).decide("item2", remove=True, task="default")
+    assert decided.verify().damage
+    assert decided.verify(repair=True).lost or not log
+    assert records(decided) == expected
+
+
+def test_a_torn_list_of_changes_is_never_taken_for_a_whole_one(decided):
+    events = decided.folder / ".labelstore/events.log"
+    events.write_bytes(events.read_bytes()[:-9])
+    assert "events.log" in "".join(decided.verify().damage)
+    live_file(decided).unlink()
+    assert decided.verify(repair=True).lost[-1].startswith("Any other change after ")
+
+
+def test_an_old_published_copy_and_an_undone_erasure_are_told(decided, tmp_path):
+    backup = decided.copy(tmp_path / "backup").folder
+    decided.forget("person1")
+    (decided.folder / "labels.duckdb").unlink()
+    shutil.copyfile(backup / "labels.duckdb", decided.folder / "labels.duckdb")
+    assert "an older one" in "".join(decided.verify().damage)
+    live_file(decided).unlink()
+    assert decided.verify(repair=True).lost[-1].endswith("Erase it again.")
+
+
 def test_verify_finds_a_damaged_published_copy_and_sql_makes_it_again(decided):
     expected, published = records(decided), decided.folder / "labels.duckdb"
     spoil(published, "truncated", random.Random(0))

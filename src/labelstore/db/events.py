@@ -58,10 +58,16 @@ def record(session: Session, task: Task, kind: Event | Upkeep, detail: str | Non
     return revision
 
 
-def newest(session: Session) -> int:
-    """The whole store's last revision; 0 if there is none."""
-    revision: int = session.one("SELECT coalesce(max(revision), 0) FROM _events")
-    return revision
+def extent(session: Session) -> tuple[int, bool]:
+    """The last revision, and whether none is missing. Only deleting a task removes any."""
+    [(last, deleted, n_since)] = session.rows(
+        f"""SELECT coalesce(max(revision), 0), coalesce(max(deleted), 0),
+            count(*) FILTER (WHERE revision > deleted)
+        FROM _events, (
+            SELECT coalesce(max(revision), 0) AS deleted FROM _events WHERE kind = '{Upkeep.DELETE}'
+        ) AS d"""
+    )
+    return last, n_since == last - deleted
 
 
 def every(session: Session) -> list[Change]:

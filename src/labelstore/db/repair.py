@@ -1,5 +1,6 @@
 """Restoring a damaged DuckDB database from its whole parts, its published copy and a backup."""
 
+import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,9 +13,11 @@ from labelstore.db.duck import DuckDatabase, damage, engine_at, journal
 from labelstore.db.duck.engine import log_of
 from labelstore.db.duck.read_only import ReadOnlyDatabase
 from labelstore.db.duck.session import DuckSession
-from labelstore.db.events import Event
+from labelstore.db.events import Event, Upkeep
 from labelstore.db.session import Change, now
 from labelstore.errors import DamageError, InputError
+
+_ERASURE = re.compile(rf"{Upkeep.DELETE}|.*: ({Event.FORGET}|{Upkeep.FORGET}) \(")
 
 
 @dataclass(frozen=True)
@@ -27,15 +30,36 @@ class _Candidate:
 
 
 def damaged_copies(database: Database) -> dict[Path, str]:
-    """What is wrong with the published copy, and with those kept from before a migration."""
+    """What is wrong with the published copy, the journal, and copies from before a migration."""
     if isinstance(database, ReadOnlyDatabase):
         database = database.original
     if not isinstance(database, DuckDatabase):
         return {}
+    logged = _newest(journal.read(database.journal, only_last=True))
+    is_published = database.is_published.exists()
     copies = [*database.hidden.glob("backup-format-*.duckdb")]
-    if database.published.exists() or database.is_published.exists():
-        copies.append(database.published)
-    return {copy: found for copy in copies if (found := damage.find(copy))}
+    copies += [database.published] * (is_published or database.published.exists())
+    found = {copy: what for copy in copies if (what := damage.find(copy))}
+    if is_published and (damage.last_revision(database.published) or logged) < logged:
+        found[database.published] = "an older one has taken its place"
+    if journal.is_damaged(database.journal):
+        found[database.journal] = "some lines cannot be read"
+    return found
+
+
+def renew_copies(database: Database) -> tuple[list[str], list[str]]:
+    """Sentences on what was mended and what is lost. The next publication does the rest."""
+    mended, lost = [], []
+    for file in damaged_copies(database):
+        assert isinstance(database, DuckDatabase)
+        files.remove(file)
+        if file == database.journal:
+            database.rewrite_journal()
+        if file in (database.published, database.journal):
+            mended.append(f"{file}, from the database.")
+        else:
+            lost.append(f"{file}, the database as it was before a migration.")
+    return mended, lost
 
 
 def restore(database: Database, backup: Database | None) -> tuple[list[str], list[str]] | None:
@@ -49,6 +73,7 @@ def restore(database: Database, backup: Database | None) -> tuple[list[str], lis
     work = database.set_aside / "work"
     with database.alone():
         known = journal.read(database.journal)
+        is_list_whole = bool(known) and not journal.is_damaged(database.journal)
         files.remove_folder(work)
         work.mkdir(parents=True)
         try:
@@ -62,15 +87,15 @@ def restore(database: Database, backup: Database | None) -> tuple[list[str], lis
             journal.rewrite(database.journal, best.events)
         finally:
             files.remove_folder(work)
-    mended = f"The database, from {best.origin}. What was left of it is in {kept}."
-    return [mended], _lost(best.events, known)
+    mended = f"The database, from {best.origin}. The file as it was found is in {kept}."
+    return [mended], _lost(best.events, known, is_list_whole)
 
 
 def _candidates(live: Path, copies: dict[Path, str], work: Path) -> Iterator[_Candidate]:
     """The likeliest to have lost nothing comes first."""
     sources = [(file, origin, True) for file, origin in copies.items()]
     if live.exists():
-        own = "its own whole blocks and those of a copy"
+        own = "what is whole of it and of its copies"
         sources[:0] = [(live, own, True), *[(live, own, False)] * log_of(live).exists()]
     for number, (source, origin, with_log) in enumerate(sources):
         file = work / f"{number}.duckdb"
@@ -82,9 +107,11 @@ def _candidates(live: Path, copies: dict[Path, str], work: Path) -> Iterator[_Ca
             file.unlink()
             continue
         with engine_at(file).connect() as connection:
-            listed = events.every(DuckSession(connection))
+            session = DuckSession(connection)
+            listed, (_, is_gapless) = events.every(session), events.extent(session)
             connection.exec_driver_sql("CHECKPOINT")
-        yield _Candidate(file, origin, listed)
+        if is_gapless:
+            yield _Candidate(file, origin, listed)
 
 
 def _best(candidates: Iterator[_Candidate], known: list[Change]) -> _Candidate | None:
@@ -98,8 +125,8 @@ def _best(candidates: Iterator[_Candidate], known: list[Change]) -> _Candidate |
             )
         if best is None or _newest(candidate.events) > _newest(best.events):
             best = candidate
-        if known and _newest(best.events) >= _newest(known):
-            break
+        else:
+            candidate.file.unlink()
     return best
 
 
@@ -112,7 +139,7 @@ def _set_aside(database: DuckDatabase) -> Path:
     return folder
 
 
-def _lost(restored: list[Change], known: list[Change]) -> list[str]:
+def _lost(restored: list[Change], known: list[Change], is_list_whole: bool) -> list[str]:
     newest = _newest(restored)
     later = [change for change in known if change.revision > newest]
     lost = [
@@ -120,7 +147,10 @@ def _lost(restored: list[Change], known: list[Change]) -> list[str]:
         for change in later
         if f": {Event.CONSENSUS} (run " not in change.description  # the next run derives it again
     ]
-    if _newest(known) != newest + len(later) or not known:
+    if erasures := [change for change in later if _ERASURE.match(change.description)]:
+        lost.append("So what was deleted or forgotten since is back. Erase it again.")
+    is_gapless = _newest(known) == newest + len(later) or bool(erasures)
+    if not (is_list_whole and is_gapless):
         since = f" after {restored[-1].happened_at:%Y-%m-%d %H:%M:%S} UTC" if restored else ""
         lost.append(f"Any other change{since}: the list of changes is itself lost or incomplete.")
     return lost

@@ -130,7 +130,9 @@ def filled(sql: str, places: dict[str, str]) -> str:
 
 def storable(text: str) -> str:
     if _UNSTORABLE.search(text):
-        raise InputError("A name, label or note holds a NUL or bytes that are not UTF-8. Remove them.")
+        raise InputError(
+            "A name, label or note holds a NUL or bytes that are not UTF-8. Remove them."
+        )
     return text
 
 

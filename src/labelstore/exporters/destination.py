@@ -72,7 +72,7 @@ def _older_export(target: Path) -> list[str]:
     """The entries of the folder that an export made. Refuses a folder that is someone else's."""
     entries = sorted(path.name for path in target.iterdir()) if target.exists() else []
     listed = manifest.listed(target)
-    if not listed and (foreign := [name for name in entries if name not in _LITTER]):
+    if not listed and (foreign := [name for name in entries if not _is_litter(name)]):
         raise InputError(
             f"{target} holds {foreign[0]!r} and no export's {manifest.NAME}, so nothing in it was "
             "touched. Export to a new or empty folder."
@@ -82,9 +82,13 @@ def _older_export(target: Path) -> list[str]:
     for top in own:
         if (target / top).is_dir() and not (target / top).is_symlink():
             for name in manifest.files_in(target / top, f"{top}/"):
-                if name not in listed and name.rpartition("/")[2] not in _LITTER:
+                if name not in listed and not _is_litter(name.rpartition("/")[2]):
                     raise _in_the_way(target / name)
     return own
+
+
+def _is_litter(name: str) -> bool:
+    return name in _LITTER or name.startswith("._")  # macOS keeps a file's attributes in those
 
 
 def _put_in_place(work: Path, target: Path) -> None:

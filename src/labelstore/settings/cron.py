@@ -100,7 +100,9 @@ def parse(line: str) -> Calendar | Every:
 def seconds(duration: str) -> int:
     """Of a duration such as 90s, 10m, 6h or 2d."""
     if not (found := re.fullmatch(r"\s*([1-9][0-9]{0,4}) ?([smhd])\s*", duration)):
-        raise ValueError('give a whole number and its unit, as in "90s", "10m", "6h" or "2d"')
+        raise ValueError(
+            'give a whole number from 1 to 99999 and its unit, as in "90s", "10m", "6h" or "2d"'
+        )
     return int(found[1]) * _SECONDS[found[2]]
 
 

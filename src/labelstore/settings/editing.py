@@ -1,8 +1,9 @@
 """Changing the text of labelstore.toml, with its comments kept."""
 
+import re
 import textwrap
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from pydantic.fields import FieldInfo
@@ -20,8 +21,9 @@ def with_values(text: str, task: str | None, values: Mapping[str, Any]) -> str:
         comments = _commented(TaskSettings.model_fields) if len(tasks) < _TASKS_COMMENTED else []
         text = "\n".join([text, header(task), *comments, ""])
     if values:
-        document = _document(text)
-        (document if task is None else document["tasks"][task]).update(values)
+        document = _document(_uncommented(text, task, values))
+        own = document if task is None else document["tasks"][task]
+        own.update({name: _inline(value) for name, value in values.items()})
         text = document.as_string()
     return text
 
@@ -65,6 +67,27 @@ def example(name: str, field: FieldInfo) -> str:
 
     value = field.examples[0] if field.examples else field.default
     return tomlkit.dumps({name: value}).strip()
+
+
+def _uncommented(text: str, task: str | None, names: Iterable[str]) -> str:
+    """A new value takes the place of its example, below its explanation."""
+    before, line, rest = text.partition(f"\n{header(task)}\n") if task else ("", "", text)
+    section, bracket, after = rest.partition("\n[")
+    present = tomllib.loads(text)["tasks"][task] if task else tomllib.loads(text)
+    for name in set(names) - set(present):
+        section = re.sub(rf"^# {name} = .*$", f"{name} = 0", section, count=1, flags=re.MULTILINE)
+    return before + line + section + bracket + after
+
+
+def _inline(value: Any) -> Any:
+    """A table of its own would take in the settings that follow it."""
+    import tomlkit
+
+    if not isinstance(value, dict):
+        return value
+    table = tomlkit.inline_table()
+    table.update(value)
+    return table
 
 
 def _document(text: str) -> Any:

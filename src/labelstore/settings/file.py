@@ -91,8 +91,8 @@ class SettingsFile:
         return DamageError(
             f"{self.path} {how}, and the store's last settings are not in it: "
             f"{', '.join(named[:_NAMED_AT_MOST])}{f' and {more} more' if more > 0 else ''}. "
-            "`labelstore verify --repair` puts them back. To drop a setting on purpose, then "
-            "remove only its own line."
+            "`labelstore verify --repair` puts them back. If you meant to drop them, repair first "
+            "and then remove only the lines of those settings."
         )
 
 
@@ -108,8 +108,8 @@ def _cut_off(last: str, text: str) -> dict[str, Any]:
     rest = last[len(text) :]
     if not text.strip() or (not text.endswith("\n") and "\n" in rest and rest[0] != "\n"):
         scope = ""  # it is empty, or ends within a line
-    elif "\n#" in rest:
-        scope = "tasks."  # a user may remove a job with its comments, but not our comments
+    elif "\n#" in rest or "\n[" in rest:
+        scope = "tasks."  # users remove a job or a last value, but hardly both or our comments
     else:
         return {}
     before, now = _flat(chosen(_parsed(last))), {}

@@ -4,10 +4,18 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 
-# A name is not found inside a longer word, nor as a part of a figure such as 0.17 or 1,200.
-_START = r"(?<![^\W_])(?!(?<=\d[.,])\d)"
-_END = r"(?![^\W_])(?!(?<=\d)[.,]\d)"
-_SENTENCE_END = re.compile(r"(?<=[.!?] )|(?<=\n)")
+import regex
+
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+"""Scripts in which a name joins the words around it."""
+_LETTER = rf"(?:(?!{_UNSPACED})[\p{{L}}\p{{M}}])"
+_INSIDE = (
+    rf"(?<={_LETTER})(?={_LETTER})(?!(?<=\p{{Ll}})\p{{Lu}})"
+    r"|(?<=\d)(?=[.,]?\d)|(?<=\d[.,])(?=\d)"
+)
+"""A place within a word, unless a capital begins a part of it; or within a figure such as 0.17."""
+_INSIDE_AN_ID = r"|(?<=[^\W_])(?=\d)|(?<=\d)(?=[^\W_])"
+_SENTENCE_END = re.compile(r"(?<=[.!?] )|(?<=[\n。！？])")
 
 
 class Name:
@@ -15,14 +23,20 @@ class Name:
 
     def __init__(self, old: str, new: str = "", others: Iterable[str] = ()) -> None:
         self.old, self.new = old, new
-        self.is_short = len(old) <= (3 if old.isdigit() else 2)
+        self.is_short = len(old) <= (
+            3 if old.isdigit() else 1 if regex.match(_UNSPACED, old) else 2
+        )
         """Such a name turns up by chance in file names, ids and figures."""
         self._may_be_a_word = self.is_short or old.isalpha() or not re.search(r"[^\W\d]", old)
         self._escaped = re.escape(old)
         longer = {other for other in others if old.casefold() in other.casefold()} - {old}
         spared = "".join(f"{re.escape(other)}|" for other in sorted(longer, key=len, reverse=True))
-        sought = self._escaped if self.is_short else f"(?i:{self._escaped})"
-        self._pattern = re.compile(f"{_START}(?:{spared}({sought})){_END}")
+        joined = r"[\s_.-]*".join(map(re.escape, old.split()))
+        sought = self._escaped if self.is_short else f"(?i:{joined})"
+        # A year may follow a name such as johnsmith, but w1 is no part of w12 or w1a.
+        is_id = self.is_short or any(map(str.isdigit, old))
+        edge = f"(?!{_INSIDE}{_INSIDE_AN_ID * is_id})"
+        self._pattern = regex.compile(f"{edge}(?:{spared}({sought})){edge}")
 
     def is_in(self, text: str) -> bool:
         return any(found[1] for found in self._pattern.finditer(_composed(text)))
@@ -47,7 +61,7 @@ class Name:
         """In its exact spelling only, so that the id can be matched when its file comes again."""
         if self.is_short:
             return text
-        return self._pattern.sub(lambda found: self.in_whole(found[0]), text)
+        return str(self._pattern.sub(lambda found: self.in_whole(found[0]), text))
 
     def in_prose(self, text: str) -> str:
         """Where the name may as well be a word or a figure, its sentence is dropped."""
@@ -76,7 +90,7 @@ class Name:
     def _replaced(self, text: str) -> str:
         if not self.is_in(text):
             return text
-        return self._pattern.sub(lambda found: self.new if found[1] else found[0], _composed(text))
+        return str(self._pattern.sub(lambda m: self.new if m[1] else m[0], _composed(text)))
 
 
 def _composed(text: str) -> str:

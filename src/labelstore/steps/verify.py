@@ -4,7 +4,6 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from labelstore import files
 from labelstore.db import repair as database_repair
 from labelstore.db import tasks
 from labelstore.db.duck import DuckDatabase
@@ -24,6 +23,10 @@ class Verified:
     """What is wrong now. It is empty if the store is whole."""
     mended: list[str] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)
+
+    def add(self, mended: list[str], lost: list[str]) -> None:
+        self.mended.extend(mended)
+        self.lost.extend(lost)
 
 
 def damage(workspace: Workspace, *, thorough: bool) -> list[str]:
@@ -59,19 +62,12 @@ def repair(workspace: Workspace, backup_folder: Path | None) -> Verified:
         copy = DuckDatabase(backup.published, backup.hidden) if backup else None
         if (restored := database_repair.restore(workspace.database, copy)) is None:
             raise
+        workspace.reconnect()
         freshness.remove_cache(workspace)
-        done.mended.extend(restored[0])
-        done.lost.extend(restored[1])
+        done.add(*restored)
     done.mended.extend(_restore_sections(workspace))
-    for file in database_repair.damaged_copies(workspace.db):
-        files.remove(file)
-        if file == workspace.published:
-            done.mended.append(f"The published copy {file}, from the database.")
-        else:
-            done.lost.append(f"{file}, the database as it was before a migration.")
-    mended, lost = stored_files.repair(workspace, backup_folder)
-    done.mended.extend(mended)
-    done.lost.extend(lost)
+    done.add(*database_repair.renew_copies(workspace.db))
+    done.add(*stored_files.repair(workspace, backup_folder))
     if erasing.is_unfinished(workspace):
         erasing.finish(workspace)
         done.mended.append("The erasure that was interrupted is finished.")
@@ -94,8 +90,7 @@ def _restore_settings(workspace: Workspace) -> list[str]:
         shutil.copyfile(file.path, file.set_aside)
         aside = f" What it held is in {file.set_aside}."
     file.rewrite(text)
-    workspace.__dict__.pop("url", None)
-    workspace.__dict__.pop("database", None)
+    workspace.reconnect()
     return [f"{file.path}, {'as it last was' if text else 'with no copy to go by'}.{aside}"]
 
 

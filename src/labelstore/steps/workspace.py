@@ -80,12 +80,20 @@ class Workspace:
             )
         return self.database
 
+    def reconnect(self) -> None:
+        """After a repair, drop what this process had learnt of the database."""
+        for cached in ("url", "db", "database"):
+            vars(self).pop(cached, None)
+
     def exists(self) -> bool:
         if self.database.exists():
             return True
         if self.url is None and self._given_url is None:
             if server := self.settings_file.last().database:
-                raise self.settings_file.loss("names no database", {"database": server})
+                raise DamageError(
+                    f"{self.settings_path} no longer names the store's database, {server}. "
+                    "`labelstore verify --repair` puts the last settings back."
+                )
             if self.hidden.exists() and not self.settings_path.exists():
                 raise DamageError(
                     f"{self.folder} has {self.hidden.name}, but neither a database nor "

@@ -36,6 +36,7 @@ class DuckDatabase(Database):
         """The copy's size and time, while it has every commit. Its loss costs one publication."""
         self._kept: KeptTurn | None = None
         self._was_checked = False
+        self._published_revision: int | None = None
 
     @cached_property
     def _engine(self) -> sa.Engine:
@@ -110,8 +111,8 @@ class DuckDatabase(Database):
     def require_whole(self, *, quickly: bool = False) -> None:
         with self.alone():
             self._require_whole(self.live)
-        with self._session(writing=False) as session:
-            self._require_every_commit(session)
+        self._published_revision = None
+        self._require_up_to_date()
 
     def copy_live(self, target: Path) -> None:
         """Write a checked copy of the file, with its log folded in."""
@@ -132,10 +133,13 @@ class DuckDatabase(Database):
                 files.remove(backup)
             files.remove_folder(self.set_aside)
             files.remove_folder(self._spill)
-        with self._session(writing=False) as session:
-            journal.rewrite(self.journal, events.every(session))
+        self.rewrite_journal()
         self._publish()
         return bool(backups)
+
+    def rewrite_journal(self) -> None:
+        with self._session(writing=False) as session:
+            journal.rewrite(self.journal, events.every(session))
 
     def is_behind(self) -> bool:
         with suppress(FileNotFoundError):
@@ -190,7 +194,8 @@ class DuckDatabase(Database):
             if writing and not self._was_checked:
                 with interrupts.allowed():
                     self._require_whole(self.live)
-                self._was_checked = True
+                    self._look_at_published()
+                self._was_checked, self._is_current = True, False
             yield
 
     @contextmanager
@@ -229,8 +234,7 @@ class DuckDatabase(Database):
     def _publish(self) -> None:
         if not self.is_behind():
             return
-        with self._session(writing=False) as session:
-            self._require_every_commit(session)
+        self._require_up_to_date()
         with self.alone():
             if self.is_behind():
                 self._keep_copy(self.published)
@@ -255,11 +259,23 @@ class DuckDatabase(Database):
         if found := damage.find(file):
             raise self.damage_error(found)
 
+    def _look_at_published(self) -> None:
+        """Once, since this process then sees every later commit."""
+        if self._published_revision is None:
+            self._published_revision = damage.last_revision(self.published) or 0
+
+    def _require_up_to_date(self) -> None:
+        self._look_at_published()
+        with self._session(writing=False) as session:
+            self._require_every_commit(session)
+
     def _require_every_commit(self, session: Session) -> None:
-        """DuckDB opens a file whose log is lost or cut short as if those commits had never been."""
-        for last in journal.read(self.journal, only_last=True):
-            if events.newest(session) < last.revision:
-                raise self.damage_error("it lacks its last changes")
+        """DuckDB opens a file that has lost its log, or an old one with a newer log, as it is."""
+        last, is_gapless = events.extent(session)
+        logged = [change.revision for change in journal.read(self.journal, only_last=True)]
+        if not is_gapless or last < max([*logged, self._published_revision or 0]):
+            self._was_checked, self._published_revision = False, None  # a repair may change both
+            raise self.damage_error("it lacks changes that the store has seen")
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
@@ -275,9 +291,12 @@ class DuckDatabase(Database):
                 raise MemoryError from error
             if not isinstance(cause, OSError | duckdb.OperationalError | duckdb.FatalException):
                 raise
+            remedy = "Check the disk's free space and permissions"
+            if isinstance(cause, PermissionError) and cause.filename2 == str(self.published):
+                remedy = f"Close the programs that have {self.published.name} open"  # on Windows
             raise UnavailableError(
                 f"The store could not be read or written: {cause}. What was committed is safe. "
-                "Check the disk's free space and permissions, then try again."
+                f"{remedy}, then try again."
             ) from error
 
 

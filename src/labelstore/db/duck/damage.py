@@ -6,6 +6,7 @@ done before each write and publication.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
@@ -28,6 +29,14 @@ def find(database: Path) -> str | None:
         return None
     # A block that is not in use may fail after a crash, so DuckDB has the last word.
     return _unreadable(database)
+
+
+def last_revision(copy: Path) -> int | None:
+    """How far a copy of the database goes; None if it is missing or cannot be read."""
+    with suppress(duckdb.Error), attached(copy) as connection:
+        [(last,)] = connection.execute("SELECT coalesce(max(revision), 0) FROM _events").fetchall()
+        return int(last)
+    return None
 
 
 def mend(database: Path, copies: list[Path]) -> None:

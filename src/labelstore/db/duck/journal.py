@@ -37,6 +37,11 @@ def read(path: Path, *, only_last: bool = False) -> list[Change]:
     return changes[-1:] if only_last else changes
 
 
+def is_damaged(path: Path) -> bool:
+    lines = path.read_bytes().split(b"\n") if path.exists() else []
+    return len(read(path)) < len([line for line in lines if line])
+
+
 def _lines(changes: Iterable[Change]) -> bytes:
     """The line end comes first, so that a line that was cut short spoils no other."""
     events = ([c.revision, c.happened_at.isoformat(), c.description] for c in changes)

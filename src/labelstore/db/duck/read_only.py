@@ -98,6 +98,9 @@ class ReadOnlyDatabase(DuckDatabase):
         with super()._turn(writing):
             yield
 
+    def _look_at_published(self) -> None:
+        """Only a write or a publication could harm it."""
+
     def _commit(self, session: Session) -> None:
         session.connection.commit()
 

@@ -60,7 +60,9 @@ def append(
     has_votes = len(file.items.codes) > 0
     identical = annotations.identical_batch(session, task, file.digest) if has_votes else None
     if had_rows:
-        file = forgotten.unnamed(session, task, file, item_ids, value_ids, identical is not None)
+        file = forgotten.unnamed(
+            session, task, file, item_ids, value_ids, identical is not None, policy
+        )
     rows = _under_ids(session, task, file, item_ids, value_ids)
 
     new, unsettled = np.ones(len(rows), bool), file.may_not_count

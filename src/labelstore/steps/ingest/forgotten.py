@@ -16,11 +16,17 @@ from labelstore.records import NONE, Codes
 from labelstore.steps.ingest.rows import Encoded
 from labelstore.steps.mentions import Name
 
-_WORTH_A_NOTE = 20  # votes; on fewer, a newcomer often agrees with someone throughout
+_SUSPECT = 8  # votes; on fewer, a newcomer often agrees with someone throughout
 
 
 def unnamed(
-    session: Session, task: Task, file: Encoded, item_ids: Codes, value_ids: Codes, identical: bool
+    session: Session,
+    task: Task,
+    file: Encoded,
+    item_ids: Codes,
+    value_ids: Codes,
+    identical: bool,
+    policy: str | None,
 ) -> Encoded:
     """The file, with each forgotten annotator under the name that the store gave them."""
     if not (random_names := forgotten.names(session, task)):
@@ -34,12 +40,16 @@ def unnamed(
     found = _paired(file, [pair for pair in pairs if _is_sure(pair, identical)])
     for pair in pairs:
         is_open = pair.name not in found and pair.forgotten not in found.values()
-        if is_open and pair.n_repeated == pair.n_items >= _WORTH_A_NOTE:
-            file.file.reading.notes.append(
-                f"{pair.name!r} counts as a new annotator, yet repeats all {pair.n_items:,} votes "
-                f"of {pair.forgotten} on these items. If they are one person, undo this import, "
-                f"forget the name again, and write {pair.forgotten} for it in the file."
-            )
+        if is_open and pair.n_in_place >= pair.n_repeated == pair.n_items >= _SUSPECT:
+            if policy is None:
+                raise InputError(
+                    f"{file.file.name}: {pair.name!r} is a new name, yet repeats line for line all "
+                    f"{pair.n_items:,} votes of {pair.forgotten} on these items. Nothing was "
+                    "imported. Pass --rows cumulative if that is the same person, or --rows new if "
+                    "not. The task remembers your choice."
+                )
+            if policy == "cumulative":
+                found[pair.name] = pair.forgotten
     for old, new in found.items():
         file = _renamed(file, Name(old, new, file.annotators.texts.to_pylist()))
     return file

@@ -41,8 +41,8 @@ def repair(workspace: Workspace, backup: Backup | None) -> tuple[list[str], list
             for training, file in outcomes:
                 models.put_weight_file(session, training.task_id, training.version, file)
     return mended, [
-        f"Lost {', '.join(names)} of {_named(training)}. Its predictions stand, and "
-        "`labelstore run train --force` makes new weights."
+        f"Lost {names[0] if len(names) == 1 else f'{len(names)} files'} of {_named(training)}. "
+        "Its predictions stand, and `labelstore run train --force` makes new weights."
         for training, names in lost.items()
     ]
 

@@ -20,10 +20,11 @@ from sklearn.metrics import average_precision_score, log_loss
 from sklearn.preprocessing import StandardScaler
 
 import labelstore
-from labelstore.steps import flag, learning, predictions
-from labelstore.steps.crowd import Crowd
-from labelstore.steps.material import material_of
-from labelstore.steps.running import Job
+from labelstore.engine.crowd import TaskVotes
+from labelstore.engine.running import StepContext
+from labelstore.steps import flag
+from labelstore.steps.train import predictions
+from labelstore.steps.train.material import material_of
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.support.crowds import frame_of, simulate
@@ -132,13 +133,13 @@ def speed(folder):
     store.run()
 
     workspace = store._workspace
-    job = Job(workspace, workspace.task(), None, None)
+    context = StepContext(workspace, workspace.task(), None, None)
     with workspace.db.rehearse() as session:
-        stored, rows = flag.STEP.read(session, job)
-    crowd = Crowd.of(job.task, stored.votes, stored.curated.value_ids())
+        stored, rows = flag.STEP.read(session, context)
+    crowd = TaskVotes.of(context.task, stored.votes, stored.curated.value_ids())
     models = {name: predictions.from_rows(crowd, stored.votes.values, rows[name]) for name in rows}
-    arguments = material_of(job, crowd, stored), models, job.task.settings
-    seconds = min(timed(learning.for_kind(job.task.kind).assess, *arguments)[1] for _ in range(3))
+    arguments = material_of(context, crowd, stored), models, context.task.settings
+    seconds = min(timed(context.task.kind.learner.assess, *arguments)[1] for _ in range(3))
     _, step_seconds = timed(store.run, "flag", force=True)
     theirs, peer_seconds = timed(crowdlab, matrix, probabilities)
 

@@ -22,12 +22,13 @@ import pandas as pd
 from crowdkit.aggregation import DawidSkene
 from harness import data, print_table, timed
 
-from labelstore.aggregators import classes, copies
-from labelstore.aggregators.classes import confusions
-from labelstore.aggregators.classes.methods import auto
-from labelstore.aggregators.classes.poll import Poll
+from labelstore.aggregators import copies
 from labelstore.kernels.grouping import totals
-from labelstore.kinds.measures.classes import measure
+from labelstore.kinds.classes import consensus as classes
+from labelstore.kinds.classes.consensus import confusions
+from labelstore.kinds.classes.consensus.methods import auto
+from labelstore.kinds.classes.consensus.poll import Poll
+from labelstore.kinds.classes.measures import measure
 from labelstore.records import NONE, MethodOptions
 
 sys.path.append(str(Path(__file__).parents[1]))

@@ -15,7 +15,7 @@ import pyarrow as pa
 from harness import LABELSTORE, print_table, process_cost, timed
 
 import labelstore
-from labelstore.api.reviewing import Choice, Wanted
+from labelstore.ui.desk import Choice, Wanted
 
 CLASSES, ANNOTATORS, VOTES_PER_ITEM = 10, 5_000, 3
 REVIEWER = {"task": "large", "reviewer": "benchmark"}

@@ -14,7 +14,8 @@ from harness import data, print_table
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cpdist
 
-from labelstore.kinds.measures import classes, texts
+from labelstore.kinds.classes import measures as classes
+from labelstore.kinds.texts import measures as texts
 from labelstore.records import NONE, MethodOptions
 
 sys.path.append(str(Path(__file__).parents[1]))

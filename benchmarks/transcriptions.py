@@ -12,7 +12,7 @@ from harness import LABELSTORE, data, print_table, process_cost, timed
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from labelstore.aggregators.texts import aggregate
+from labelstore.kinds.texts.consensus import aggregate
 from labelstore.records import MethodOptions
 from tests.support.crowds import nothing_known
 from tests.support.transcriptions import (

@@ -7,11 +7,10 @@ import typer.main
 
 from labelstore.cli import program
 from labelstore.settings import Settings, TaskSettings, editing
-from labelstore.settings.nights import JobSettings
+from labelstore.settings.jobs import JobSettings
 from labelstore.store import Store
 
 # These verbs serve the review page and the scheduler, and may change with them.
-INTERNAL = ("labelstore.api.reviewing", "labelstore.api.reporting", "labelstore.api.timetable")
 
 
 def commands():
@@ -85,7 +84,7 @@ def python():
         "For notes and progress bars, set the logger `labelstore` to INFO.\n"
     )
     for name, verb in inspect.getmembers(Store, inspect.isfunction):
-        if not name.startswith("_") and verb.__module__ not in INTERNAL:
+        if not name.startswith("_"):
             yield f"## `{name}`\n"
             yield f"`store.{name}({', '.join(_parameters(verb))})`\n"
             yield inspect.getdoc(verb) + "\n"

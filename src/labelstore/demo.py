@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from PIL import Image
 from sklearn.datasets import load_digits
 
-from labelstore.api import Store
 from labelstore.db.runs import Run
 from labelstore.errors import InputError, StoreError
+from labelstore.store import Store
 
 TASK = "digits"
 TOP_FLAGS = 50

@@ -19,3 +19,7 @@ class UnavailableError(LabelstoreError):
 
 class DamageError(StoreError):
     """A file of the store is lost or changed. `labelstore verify --repair` is the remedy."""
+
+
+class KeywordError(InputError, TypeError):
+    """A verb was given a keyword that it does not have."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from labelstore import kinds
+from labelstore import plugins
 from labelstore.aggregators.outcome import Outcome
 from labelstore.arrays import to_strings
 from labelstore.kernels.hashing import mix, text_keys
@@ -76,7 +76,7 @@ def outcome(votes, gold=None, method="auto", kind="class", machines=()):
     """What the aggregate step makes of these votes, of which those by `machines` are theirs."""
     gold = nothing_known(votes) if gold is None else gold
     people = votes.select(~np.isin(votes.annotator, machines)) if len(machines) else votes
-    return Outcome.of(kinds.named(kind), method, people, votes, gold, MethodOptions())
+    return Outcome.of(plugins.KINDS.load(kind), method, people, votes, gold, MethodOptions())
 
 
 def anonymous(votes):

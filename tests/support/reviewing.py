@@ -7,8 +7,8 @@ from contextlib import contextmanager
 import pandas as pd
 from fastapi.testclient import TestClient
 
-from labelstore.web.access import Access
-from labelstore.web.app import create_app
+from labelstore.ui.review.access import Access
+from labelstore.ui.review.app import create_app
 from tests.support.pictures import noise
 from tests.support.stores import votes
 

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial
-from importlib import import_module
 
 import numpy as np
 
-from labelstore import aggregators
-from labelstore.kinds import Kind
+from labelstore.protocols.kind import Kind
 from labelstore.records import NONE, Codes, Mask, MethodOptions, Offsets, Votes
 
 _LARGE = 200_000  # votes
@@ -43,10 +40,7 @@ class HeldOut:
         folds = self.folds
         if method == "majority":  # it learns nothing from other items
             votes, folds = votes.select((self.gold != NONE)[votes.item]), [np.concatenate(folds)]
-        # A shape brings its own test where labels can be equal without being the same code.
-        package = import_module(f"{aggregators.__name__}.{self.kind.shape}")
-        right_items = getattr(package, "right_items", partial(_right_items, self.kind))
-        right = right_items(method, votes, self.gold, self.options, folds)
+        right = self.kind.right_items(method, votes, self.gold, self.options, folds)
         return np.isin(np.sort(np.concatenate(folds)), right)
 
     def clearly_better(self, than: Mask, votes: Votes) -> tuple[str, Mask] | None:
@@ -54,7 +48,7 @@ class HeldOut:
         if np.count_nonzero(~than) <= _CLEARLY**2:  # not even a flawless method would
             return None
         better = {}
-        for method in sorted(_SIMPLER.intersection(aggregators.names(self.kind))):
+        for method in sorted(_SIMPLER.intersection(self.kind.methods)):
             right = self.is_right(method, votes)
             wins, losses = np.count_nonzero(right & ~than), np.count_nonzero(than & ~right)
             if wins - losses > _CLEARLY * np.sqrt(wins + losses):
@@ -67,15 +61,3 @@ def _n_folds(n_votes: int, n_on_gold: int) -> int:
     if n_on_gold < _SLIGHT * n_votes:
         return 1
     return 5 if n_votes < _LARGE else 2
-
-
-def _right_items(
-    kind: Kind, method: str, votes: Votes, gold: Codes, options: MethodOptions, folds: list[Offsets]
-) -> Offsets:
-    right = []
-    for hidden in folds:
-        known = gold.copy()
-        known[hidden] = NONE
-        label = aggregators.aggregate(kind, method, votes, known, options).label
-        right.append(hidden[label[hidden] == gold[hidden]])
-    return np.concatenate(right)

@@ -7,12 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from labelstore import aggregators
 from labelstore.aggregators import copies, machines
 from labelstore.aggregators.copies import Copies
 from labelstore.aggregators.held_out import HeldOut
 from labelstore.arrays import to_arrow, to_numpy, to_strings
-from labelstore.kinds import Kind
+from labelstore.protocols.kind import Kind
 from labelstore.records import NONE, Codes, Consensus, Floats, Mask, MethodOptions, Votes
 
 AUTO = "auto"
@@ -45,11 +44,11 @@ class Independent:
         if method == AUTO:
             found = copies.find(everyone, gold, found)
         everyone = replace(found.counted_once(everyone), is_machine=is_machine if is_fair else None)
-        if method != AUTO or not is_fair or not kind.has_classes:
+        if method != AUTO or not is_fair or not people.n_classes:
             return cls(once, everyone, found, is_machine)
 
         def labels_of(votes: Votes, known: Codes) -> Codes:
-            consensus = aggregators.aggregate(kind, AUTO, votes, known, MethodOptions())
+            consensus = kind.aggregate(AUTO, votes, known, MethodOptions())
             # A set that nobody gave has a code of this fit's own, which equals no other fit's.
             return np.where(consensus.label < len(votes.labels), consensus.label, NONE)
 
@@ -96,7 +95,7 @@ class Outcome:
             method, scores = _tried_on_gold(held_out, method, given, judged)
 
         def consensus_of(some: Votes) -> Consensus:
-            found = aggregators.aggregate(kind, method, some, gold, options)
+            found = kind.aggregate(method, some, gold, options)
             if not _any_is_checked(some, gold):
                 return replace(found, confidence=np.full(some.n_items, np.nan))
             return found

@@ -5,13 +5,10 @@ import gc
 import io
 import logging
 import os
-import pkgutil
 import sys
-from importlib import import_module
 
 import typer
 
-from labelstore import cli
 from labelstore.cli import windows
 from labelstore.cli.app import app
 from labelstore.errors import LabelstoreError, UnavailableError
@@ -27,9 +24,8 @@ TRY_AGAIN = 75
 
 
 def commands() -> typer.Typer:
-    """The application, with the commands of every module in this package."""
-    for module in pkgutil.iter_modules(cli.__path__):
-        import_module(f"{cli.__name__}.{module.name}")
+    """The application, to which each module adds its commands as it loads."""
+
     place = {name: index for index, name in enumerate(_ORDER)}
     app.registered_commands.sort(key=lambda command: place.get(command.name or "", len(place)))
     return app

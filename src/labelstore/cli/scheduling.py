@@ -53,7 +53,7 @@ def _tell(line: str) -> None:
 
 
 def _show_jobs(folder: Path) -> None:
-    from labelstore.api.timetable import Timetable
+    from labelstore.scheduler.timetable import Timetable
 
     rows = [
         [

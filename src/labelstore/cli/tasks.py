@@ -11,7 +11,7 @@ from labelstore.cli.curating import annotators
 from labelstore.cli.output import say, show_rows
 
 if TYPE_CHECKING:
-    from labelstore.steps.erasing import Erased
+    from labelstore.upkeep.erasing import Erased
 
 tasks = typer.Typer(invoke_without_command=True, rich_markup_mode=None)
 app.add_typer(tasks, name="tasks")

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from labelstore.arrays import table, to_arrow, to_numpy, to_strings
+from labelstore.class_list import Class, ClassList
 from labelstore.db import events, names, tasks
 from labelstore.db.events import Event
 from labelstore.db.schema import records
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.errors import InputError
-from labelstore.kinds.class_list import Class, ClassList
 from labelstore.records import NONE
 
 

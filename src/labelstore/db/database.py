@@ -1,15 +1,21 @@
 """What a back end gives the steps: transactions, locks, and a safe place for users' SQL."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from typing import Any
 
 import pyarrow as pa
+import sqlalchemy as sa
 
 from labelstore import interrupts
 from labelstore.db import migrate
 from labelstore.db.session import Session
+from labelstore.errors import InputError
+
+Query = str | sa.SelectBase | sa.TextClause
+"""A user's query."""
 
 _BETWEEN_STEPS = 0.2  # seconds; a step that computes for longer does so with the database closed
 _publishing_later: ContextVar["Database | None"] = ContextVar("publishing_later", default=None)
@@ -80,26 +86,28 @@ class Database(ABC):
         """Let outside clients see every commit so far."""
 
     @abstractmethod
-    def query(self, sql: str) -> pa.Table:
+    def query(self, query: Query) -> pa.Table:
         """The result of a user's query, which can neither write nor reach a file."""
 
-    @abstractmethod
-    def require_whole(self, *, quickly: bool = False) -> None:
+    def users_engine(self, before_connecting: Callable[[], object]) -> sa.Engine:
+        """An engine whose connections can do what `query` can."""
+        raise NotImplementedError
+
+    def require_whole(self, *, quickly: bool = False) -> None:  # noqa: B027
         """Raise DamageError if a part is lost or changed. `quickly` spares a server the work."""
 
-    @abstractmethod
     def compact(self) -> bool:
         """Leave no trace of deleted rows in any copy that the store keeps, and free their space.
 
-        Returns whether that removed a backup of an older format.
+        Returns whether a backup of an older format went too.
         """
+        return False
 
     @abstractmethod
     def _session(self, writing: bool) -> AbstractContextManager[Session]:
         """An open transaction, rolled back at the end unless it was committed."""
 
-    @abstractmethod
-    def _back_up(self, revision: str) -> None:
+    def _back_up(self, revision: str) -> None:  # noqa: B027
         """Keep the store as it is, before a migration."""
 
     def _commit(self, session: Session) -> None:
@@ -121,3 +129,21 @@ class Database(ABC):
             self._commit(session)
         with self._current(writing) as session:
             yield session
+
+
+def compiled(query: Query, dialect: sa.Dialect) -> tuple[str, Any]:
+    """The query's text, and its values as the driver binds them; None for a plain text."""
+    if isinstance(query, str):
+        return query, None
+    if not isinstance(query, sa.SelectBase | sa.TextClause):
+        raise InputError("`sql` is read-only, and takes a string or a SQLAlchemy select().")
+    try:
+        state = query.compile(dialect=dialect).construct_expanded_state()
+    except sa.exc.SQLAlchemyError as error:
+        raise InputError(f"The query cannot be compiled: {error}") from None
+    values = {
+        name: state.processors[name](value) if name in state.processors else value
+        for name, value in state.parameters.items()
+    }
+    order = state.positiontup
+    return state.statement, values if order is None else [values[name] for name in order]

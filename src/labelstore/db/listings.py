@@ -1,5 +1,7 @@
 """Short reads of the live views, for commands that list things."""
 
+from typing import Any
+
 import pyarrow as pa
 
 from labelstore.db import names
@@ -29,3 +31,21 @@ def classes(session: Session, task: Task) -> pa.Table:
     return session.arrow(
         "SELECT * FROM class_quality WHERE task = :task ORDER BY number", task=task.name
     )
+
+
+def labels(session: Session, task: Task) -> pa.Table:
+    return session.arrow(
+        """SELECT item, label, label_source, confidence, n_votes, agreement, entropy, is_tie
+        FROM item_quality WHERE task = :task""",
+        task=task.name,
+    )
+
+
+def nda(session: Session, task: Task) -> pa.Table:
+    sql = "SELECT item, label, votes, share FROM nda WHERE task = :task"
+    return session.arrow(sql, task=task.name)
+
+
+def quality(session: Session, task: Task) -> dict[str, Any]:
+    (row,) = session.dicts("SELECT * FROM task_quality WHERE task = :task", task=task.name)
+    return {name: value for name, value in row.items() if name != "task"}

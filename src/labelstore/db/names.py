@@ -8,6 +8,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from labelstore.arrays import table, to_arrow, to_numpy, to_strings
+from labelstore.class_list import ClassList
 from labelstore.db import events
 from labelstore.db.schema import records
 from labelstore.db.session import Session
@@ -15,7 +16,6 @@ from labelstore.db.tasks import Task
 from labelstore.errors import InputError
 from labelstore.kernels.coding import tidied
 from labelstore.kernels.hashing import text_keys
-from labelstore.kinds.class_list import ClassList
 from labelstore.records import NONE, Codes, Mask
 
 _FEW = 100  # up to this many texts go in the query itself, and need no temporary table

@@ -4,11 +4,11 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from labelstore import kinds
+from labelstore import plugins
 from labelstore.db.schema.records import tasks
 from labelstore.db.session import Session
 from labelstore.errors import InputError
-from labelstore.kinds import Kind
+from labelstore.protocols.kind import Kind
 from labelstore.records import SPLITS
 from labelstore.settings import Settings, TaskSettings
 
@@ -27,7 +27,7 @@ class Task:
 
 def listed(session: Session, settings: Settings) -> list[Task]:
     return [
-        Task(row.task_id, row.name, kinds.named(row.kind), settings.task(row.name))
+        Task(row.task_id, row.name, plugins.KINDS.load(row.kind), settings.task(row.name))
         for row in session.rows(EVERY_TASK)
     ]
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from labelstore.class_list import ClassList
 from labelstore.db import classes
 from labelstore.db.schema import quality
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
-from labelstore.kinds.class_list import ClassList
 
 _DERIVED = (
     quality.consensus,
@@ -24,7 +24,7 @@ _DERIVED = (
 
 
 @dataclass(frozen=True)
-class StoredVotes:
+class VoteRows:
     """Rows under the store's ids, in no order."""
 
     votes: pa.Table
@@ -42,12 +42,12 @@ class StoredVotes:
     classes: ClassList
 
 
-def read(session: Session, task: Task) -> StoredVotes:
+def read(session: Session, task: Task) -> VoteRows:
     def of_task(columns: str, source: str, condition: str = "true") -> pa.Table:
         sql = f"SELECT {columns} FROM {source} WHERE task_id = :task AND {condition}"
         return session.arrow(sql, task=task.id)
 
-    return StoredVotes(
+    return VoteRows(
         votes=of_task("item_id, annotator_id, value_id, machine", "_votes"),
         items=of_task("item_id, name_key", "_items", "NOT retired"),
         annotators=of_task("annotator_id, name_key", "_annotators"),

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from labelstore.arrays import to_arrow, to_numpy, to_strings
+from labelstore.class_list import ClassList
 from labelstore.kernels.grouping import ranges
-from labelstore.kinds import Kind
-from labelstore.kinds.class_list import ClassList
+from labelstore.protocols.kind import Kind
 from labelstore.records import NONE, Codes, Offsets
 
 

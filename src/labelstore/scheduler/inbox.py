@@ -10,11 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
-from labelstore.api.timetable import InboxFile, Timetable
 from labelstore.errors import InputError, UnavailableError
 from labelstore.progress import log
+from labelstore.scheduler.timetable import InboxFile, Timetable
 from labelstore.settings import cron
-from labelstore.settings.nights import JobSettings
+from labelstore.settings.jobs import JobSettings
 
 _NOT_DATA = (".", "_", "~")
 _SYSTEM_FILES = ("desktop.ini", "thumbs.db", "icon\r")  # left by Explorer and the Finder

@@ -11,13 +11,13 @@ from functools import partial
 from pathlib import Path
 from threading import Event
 
-from labelstore.api import Store
-from labelstore.api.timetable import ScheduledJob, Timetable
 from labelstore.scheduler import inbox
 from labelstore.scheduler.child import Child
 from labelstore.scheduler.parts import Failure, Part, Tell
+from labelstore.scheduler.timetable import ScheduledJob, Timetable
 from labelstore.settings import cron
-from labelstore.settings.nights import JobSettings, NightSettings
+from labelstore.settings.jobs import JobSettings, ScheduleSettings
+from labelstore.store import Store
 
 _ALERT_SECONDS = 300
 
@@ -59,13 +59,13 @@ class Runner:
     def __init__(self, folder: Path, tell: Tell, stop: Event) -> None:
         self.folder, self._tell, self.stop = folder, tell, stop
         self._timetable, self._store = Timetable(folder), Store(folder)
-        self._settings = NightSettings.model_validate({})
+        self._settings = ScheduleSettings.model_validate({})
 
     def tell(self, line: str) -> None:
         with suppress(OSError):  # a log on a full disk must stop neither a job nor its alert
             self._tell(line)
 
-    def reread_settings(self) -> NightSettings:
+    def reread_settings(self) -> ScheduleSettings:
         """The last that could be read are kept, so that a broken file still raises the alert."""
         self._settings = self._timetable.night_settings()
         return self._settings

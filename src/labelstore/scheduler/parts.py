@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from labelstore.api import Store
-from labelstore.api.timetable import InboxFile, Timetable
 from labelstore.errors import InputError, LabelstoreError, StoreError
+from labelstore.scheduler.timetable import InboxFile, Timetable
+from labelstore.store import Store
 
 if TYPE_CHECKING:
     from labelstore.db.runs import Run
@@ -41,9 +41,6 @@ class Part:
         try:
             _ACTIONS[self.action](Store(folder), tell, **self.arguments)
         except Exception as error:
-            if isinstance(error, TypeError) and "unexpected keyword" in str(error):
-                option = str(error).rpartition("argument ")[2]
-                error = InputError(f"{self.action} has no option {option}. Correct the job.")
             return Failure.of(error)
         return None
 

@@ -9,11 +9,11 @@ from threading import Event
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
 
-from labelstore.api.timetable import Timetable
 from labelstore.errors import LabelstoreError
 from labelstore.scheduler.job import Report, Runner
 from labelstore.scheduler.parts import Failure, Tell
-from labelstore.settings.nights import JobSettings
+from labelstore.scheduler.timetable import Timetable
+from labelstore.settings.jobs import JobSettings
 
 _LOOK_AGAIN = 2
 """Seconds between looks at the settings, and at a job that another scheduler holds."""

@@ -6,9 +6,9 @@ from pydantic import Field, ValidationError
 
 from labelstore.errors import InputError
 from labelstore.settings.content import ContentSettings
+from labelstore.settings.jobs import ScheduleSettings
 from labelstore.settings.labels import LabelSettings
 from labelstore.settings.models import ModelSettings
-from labelstore.settings.nights import NightSettings
 
 
 class TaskSettings(ContentSettings, ModelSettings, LabelSettings):
@@ -22,7 +22,7 @@ class TaskSettings(ContentSettings, ModelSettings, LabelSettings):
             raise InputError(f"{first['loc'][0]} = {first['input']!r}: {first['msg']}.") from None
 
 
-class Settings(NightSettings):
+class Settings(ScheduleSettings):
     database: str | None = Field(
         None,
         description="Keep the tables on a PostgreSQL server. Give no password here.",

@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from labelstore import files
 from labelstore.errors import DamageError, InputError
 from labelstore.settings import Settings, TaskSettings, editing
-from labelstore.settings.nights import JobSettings
+from labelstore.settings.jobs import JobSettings
 
 _NAMED_AT_MOST = 8
 

@@ -1,1 +1,1 @@
-"""The work: each step reads, computes with no lock held, and commits once."""
+"""The steps, in one module or folder each. They meet only through the store's tables."""

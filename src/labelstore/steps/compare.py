@@ -15,40 +15,33 @@ from labelstore.arrays import table, to_strings
 from labelstore.db import models, splits, votes
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
-from labelstore.db.votes import StoredVotes
+from labelstore.db.votes import VoteRows
+from labelstore.engine import content, model_files, running
+from labelstore.engine.crowd import TaskVotes, method_options
+from labelstore.engine.running import Facts, Step, StepContext
+from labelstore.engine.workspace import Workspace, overridden
 from labelstore.errors import InputError
 from labelstore.kernels.grouping import distinct
 from labelstore.kernels.hashing import uniform
+from labelstore.protocols.learning import Alternative, CannotTrain, Material, Metric, Split
 from labelstore.records import SPLITS
-from labelstore.steps import (
-    content,
-    flag,
-    learning,
-    model_files,
-    running,
-    splitting,
-    strategies,
-    train,
-)
-from labelstore.steps.crowd import Crowd, method_options
-from labelstore.steps.learning.records import Alternative, CannotTrain, Material, Metric, Split
-from labelstore.steps.material import (
+from labelstore.steps import flag, sequence, train
+from labelstore.steps.aggregate import splitting, strategies
+from labelstore.steps.aggregate.splitting import Assignment, StoredSplits
+from labelstore.steps.train.material import (
     Curated,
     Stored,
     material_of,
     recurated,
     without_assisted_labels,
 )
-from labelstore.steps.running import Facts, Job, Step
-from labelstore.steps.splitting import Assignment, StoredSplits
-from labelstore.steps.workspace import Workspace, overridden
 
 MOST_FITS = 500
 _CLASS_LABELS = ("consensus", "nda", "votes", "assisted")
 _TEXT_LABELS = ("random", "rasa", "rover", "votes", "all-votes", "everything")
 _CONTROL_SEED = 2**34
 
-_ToDeal = tuple[StoredVotes, list[tuple[Task, StoredSplits]]]
+_ToDeal = tuple[VoteRows, list[tuple[Task, StoredSplits]]]
 """What it takes to split the items under each rule other than the task's."""
 
 
@@ -100,8 +93,8 @@ def run(
     if not 1 <= seeds * len(tried) <= MOST_FITS:
         raise InputError(f"Alternatives times seeds must come to between 1 and {MOST_FITS}.")
     labels = {choice.task.settings.labels for choice in tried}
-    for name in running.STEPS if "assisted" in labels else running.STEPS[:1]:
-        running.run(workspace, task, running.named(name), device=device)
+    for name in sequence.STEPS if "assisted" in labels else sequence.STEPS[:1]:
+        running.run(workspace, task, sequence.named(name), device=device)
     for strategy in labels:
         strategies.prepare(workspace, task, strategy, device)
 
@@ -120,18 +113,20 @@ def run(
         return models.comparison(session, finished.id)
 
 
-def _read(tried: list[Choice], session: Session, job: Job) -> _ToDeal | None:
-    own = splitting.rule_name(job.task.settings)
+def _read(tried: list[Choice], session: Session, context: StepContext) -> _ToDeal | None:
+    own = splitting.rule_name(context.task.settings)
     others = {choice.rule: choice.task for choice in tried if choice.rule != own}
     if not others:
         return None
     schemes = [(task, splitting.read(session, task)) for task in others.values()]
-    return votes.read(session, job.task), schemes
+    return votes.read(session, context.task), schemes
 
 
-def _compute(tried: list[Choice], seeds: int, job: Job, read: _ToDeal | None) -> list[pa.Table]:
-    dealt = _dealt(job, *read) if read else []
-    materials, settings = _materials(job, tried, dealt), job.task.settings
+def _compute(
+    tried: list[Choice], seeds: int, context: StepContext, read: _ToDeal | None
+) -> list[pa.Table]:
+    dealt = _dealt(context, *read) if read else []
+    materials, settings = _materials(context, tried, dealt), context.task.settings
     trials = [
         (position, Alternative(_thinned(materials, position, choice, seed), seed))
         for position, choice in enumerate(tried)
@@ -142,11 +137,11 @@ def _compute(tried: list[Choice], seeds: int, job: Job, read: _ToDeal | None) ->
             "Nothing can be compared: no item is in test. Import more, or filter less."
         )
     try:
-        results = learning.for_kind(job.task.kind).try_out(
+        results = context.task.kind.learner.try_out(
             [each for _, each in trials],
             settings,
-            model_files.setup_of(job),
-            job.workspace.executor,
+            model_files.setup_of(context),
+            context.workspace.executor,
         )
     except CannotTrain as reason:
         raise InputError(f"Nothing can be compared: {reason}.") from None
@@ -157,16 +152,18 @@ def _compute(tried: list[Choice], seeds: int, job: Job, read: _ToDeal | None) ->
 
 
 def _dealt(
-    job: Job, stored: StoredVotes, schemes: list[tuple[Task, StoredSplits]]
+    context: StepContext, stored: VoteRows, schemes: list[tuple[Task, StoredSplits]]
 ) -> list[Assignment]:
-    options = method_options(job.workspace, job.task, job.device)
-    crowd = Crowd.of(job.task, stored)
+    options = method_options(context.workspace, context.task, context.device)
+    crowd = TaskVotes.of(context.task, stored)
     return [splitting.assign(replace(crowd, task=task), held, options) for task, held in schemes]
 
 
-def _materials(job: Job, tried: list[Choice], dealt: list[Assignment]) -> list[Material]:
+def _materials(
+    context: StepContext, tried: list[Choice], dealt: list[Assignment]
+) -> list[Material]:
     """The views say what each choice trains on, in a transaction that is rolled back."""
-    task = job.task
+    task = context.task
     curated: dict[int, Curated] = {}
 
     def read_choices(rule: str) -> None:
@@ -174,7 +171,7 @@ def _materials(job: Job, tried: list[Choice], dealt: list[Assignment]) -> list[M
             if choice.rule == rule:
                 curated[position] = Curated.read(session, task, choice.task)
 
-    with job.workspace.db.rehearse() as session:
+    with context.workspace.db.rehearse() as session:
         stored = Stored.read(session, task)
         read_choices(splitting.rule_name(task.settings))
         for each in dealt:
@@ -184,8 +181,8 @@ def _materials(job: Job, tried: list[Choice], dealt: list[Assignment]) -> list[M
             splits.assign(session, task, scheme, each.item_ids, each.splits)
             read_choices(scheme.rule)
     values = np.concatenate([each.value_ids() for each in (stored.curated, *curated.values())])
-    crowd = Crowd.of(task, stored.votes, values)
-    material = material_of(job, crowd, stored)
+    crowd = TaskVotes.of(task, stored.votes, values)
+    material = material_of(context, crowd, stored)
     return [recurated(material, crowd, curated[position]) for position in sorted(curated)]
 
 
@@ -219,6 +216,6 @@ def _rows(position: int, name: str, alternative: Alternative, metrics: list[Metr
     )
 
 
-def _write(session: Session, job: Job, trials: list[pa.Table]) -> Facts:
-    models.add_trials(session, job.task, job.run.id, pa.concat_tables(trials))
-    return {"message": f"Compared {', '.join(job.run.settings['alternatives'])}."}
+def _write(session: Session, context: StepContext, trials: list[pa.Table]) -> Facts:
+    models.add_trials(session, context.task, context.run.id, pa.concat_tables(trials))
+    return {"message": f"Compared {', '.join(context.run.settings['alternatives'])}."}

@@ -8,20 +8,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from labelstore.arrays import look_up, to_arrow, to_numpy, to_strings
+from labelstore.class_list import ClassList
 from labelstore.db import annotations, classes, history, names, runs, verdicts, votes
 from labelstore.db.events import Event
 from labelstore.db.session import Session, storable
 from labelstore.db.tasks import Task
 from labelstore.db.verdicts import Action
-from labelstore.db.votes import StoredVotes
+from labelstore.db.votes import VoteRows
+from labelstore.engine import running
+from labelstore.engine.crowd import TaskVotes, method_options
+from labelstore.engine.workspace import Workspace
 from labelstore.errors import InputError
 from labelstore.kernels.coding import tidy
-from labelstore.kinds.base import Typed
-from labelstore.kinds.class_list import ClassList
+from labelstore.protocols.kind import Typed
 from labelstore.records import NONE, Codes
-from labelstore.steps import aggregate, running
-from labelstore.steps.crowd import Crowd, method_options
-from labelstore.steps.workspace import Workspace
+from labelstore.steps import aggregate
 
 Edit = Callable[[Session], str]
 """Changes the records, and says what it did."""
@@ -131,11 +132,8 @@ def edit_classes(
     task: Task, kind: Event, detail: str, change: Callable[[ClassList], ClassList]
 ) -> Edit:
     def edit(session: Session) -> str:
-        if not task.kind.has_classes:
-            raise InputError(f"Task {task.name!r} has {task.kind.name} labels, and no classes.")
-        edited = change(classes.read(session, task))
-        if task.kind.ordered:
-            edited.require_order()
+        task.kind.check_classes(before := classes.read(session, task))
+        task.kind.check_classes(edited := change(before))
         history.record(session, task, classes.edit(session, task, edited, kind, detail), kind)
         return detail
 
@@ -214,9 +212,9 @@ def apply(workspace: Workspace, task: Task, edit: Edit, dry_run: bool) -> Effect
             return Effect(description, history.n_changed_since(session, task, since), emptied_items)
 
 
-def _labels(workspace: Workspace, task: Task, stored: StoredVotes, item_ids: Codes) -> pa.Array:
+def _labels(workspace: Workspace, task: Task, stored: VoteRows, item_ids: Codes) -> pa.Array:
     """The label that these votes give to each of the items."""
-    crowd = Crowd.of(task, stored)
+    crowd = TaskVotes.of(task, stored)
     consensus = aggregate.outcome_of(crowd, method_options(workspace, task)).consensus
     codes = np.where(crowd.known == NONE, consensus.label, crowd.known)
     removed = stored.decisions.filter(stored.decisions["value_id"].is_null())

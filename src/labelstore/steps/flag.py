@@ -13,18 +13,17 @@ from labelstore.db import flags, models
 from labelstore.db.models import StoredPredictions
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
+from labelstore.engine.crowd import TaskVotes
+from labelstore.engine.running import Facts, Step, StepContext
+from labelstore.protocols.learning import ENSEMBLE, Assessed, judges
 from labelstore.records import NONE, Mask
-from labelstore.steps import learning, predictions
-from labelstore.steps.crowd import Crowd
-from labelstore.steps.learning.records import ENSEMBLE, Assessed, judges
-from labelstore.steps.material import Stored, material_of, value_ids
-from labelstore.steps.running import Facts, Job, Step
-from labelstore.steps.train import label_inputs
+from labelstore.steps.train import label_inputs, predictions
+from labelstore.steps.train.material import Stored, material_of, value_ids
 
 
 @dataclass(frozen=True)
 class _Computed:
-    crowd: Crowd
+    crowd: TaskVotes
     assessed: Assessed
     labelled: Mask
     has_models: bool
@@ -39,33 +38,35 @@ def _settings(task: Task) -> Facts:
     return task.settings.model_dump(include={"flag_method", "min_suspicion", "many_votes"})
 
 
-def _read(session: Session, job: Job) -> tuple[Stored, dict[str, StoredPredictions]]:
+def _read(session: Session, context: StepContext) -> tuple[Stored, dict[str, StoredPredictions]]:
     found = {}
-    if training := models.current(session, job.task):
+    if training := models.current(session, context.task):
         names = models.names(session, training)
         heard = {*chain(*judges(names))}
-        if job.task.settings.flag_method != "auto":
+        if context.task.settings.flag_method != "auto":
             heard.add(ENSEMBLE)
         found = {n: models.predictions(session, training, n, n in heard) for n in names}
-    return Stored.read(session, job.task), found
+    return Stored.read(session, context.task), found
 
 
-def _compute(job: Job, read: tuple[Stored, dict[str, StoredPredictions]]) -> _Computed:
+def _compute(context: StepContext, read: tuple[Stored, dict[str, StoredPredictions]]) -> _Computed:
     stored, found = read
     classes = [to_numpy(each.probabilities["value_id"].unique()) for each in found.values()]
-    crowd = Crowd.of(job.task, stored.votes, np.concatenate([stored.curated.value_ids(), *classes]))
-    material = material_of(job, crowd, stored)
+    crowd = TaskVotes.of(
+        context.task, stored.votes, np.concatenate([stored.curated.value_ids(), *classes])
+    )
+    material = material_of(context, crowd, stored)
     predicted = {
         name: predictions.from_rows(crowd, stored.votes.values, rows)
         for name, rows in found.items()
     }
     del read, stored, found
-    assessed = learning.for_kind(job.task.kind).assess(material, predicted, job.task.settings)
+    assessed = context.task.kind.learner.assess(material, predicted, context.task.settings)
     return _Computed(crowd, assessed, material.consensus != NONE, bool(predicted))
 
 
-def _write(session: Session, job: Job, result: _Computed) -> Facts:
-    task, crowd, assessed = job.task, result.crowd, result.assessed
+def _write(session: Session, context: StepContext, result: _Computed) -> Facts:
+    task, crowd, assessed = context.task, result.crowd, result.assessed
     suggestion = value_ids(session, crowd, assessed.assisted)
     assessments = table(
         item_id=crowd.item_ids,
@@ -82,8 +83,10 @@ def _write(session: Session, job: Job, result: _Computed) -> Facts:
         score=assessed.suspicion,
         suggestion_id=suggestion,
     )
-    flags.update(session, task, job.run.id, found.filter(to_arrow(assessed.reason.codes != NONE)))
-    return _summary(flags.counts(session, task), flags.events_of(session, job.run.id), result)
+    flags.update(
+        session, task, context.run.id, found.filter(to_arrow(assessed.reason.codes != NONE))
+    )
+    return _summary(flags.counts(session, task), flags.events_of(session, context.run.id), result)
 
 
 def _summary(counts: list[tuple[str, str, int]], events: dict[str, int], of: _Computed) -> Facts:

@@ -1,7 +1,7 @@
 """DuckDB: a live file that our processes open in turns, and a published copy for everyone else."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from labelstore import files, interrupts
 from labelstore.db import events, migrate
-from labelstore.db.database import Database
+from labelstore.db.database import Database, Query
 from labelstore.db.duck import damage, engine, journal, sandbox
 from labelstore.db.duck.engine import engine_at, log_of
 from labelstore.db.duck.session import DuckSession
@@ -92,21 +92,29 @@ class DuckDatabase(Database):
             # The work is committed, and the next command publishes it.
             log.warning("%s is not up to date. %s", self.published, error)
 
-    def query(self, sql: str) -> pa.Table:
+    def query(self, query: Query) -> pa.Table:
         with suppress(UnavailableError):
             self._publish()
         try:
             if self.is_behind():  # the disk is full, or on Windows a client has the copy open
                 with self.alone(), _query_failures():
-                    return sandbox.query(self.live, sql)
+                    return sandbox.query(self.live, query)
             with _query_failures():
-                return sandbox.query(self.published, sql)
+                return sandbox.query(self.published, query)
         except duckdb.Error as error:
             if not damage.find(self.published):
                 raise InputError(f"The query failed: {error}") from None
         log.warning("%s was damaged, and is made again.", self.published)
         self.is_published.unlink(missing_ok=True)
-        return self.query(sql)
+        return self.query(query)
+
+    def users_engine(self, before_connecting: Callable[[], object]) -> sa.Engine:
+        def current_copy() -> Path:
+            before_connecting()
+            self._publish()
+            return self.published
+
+        return sandbox.engine(current_copy)
 
     def require_whole(self, *, quickly: bool = False) -> None:
         with self.alone():

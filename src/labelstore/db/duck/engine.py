@@ -46,9 +46,13 @@ def attached(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
     that name would be used again.
     """
     with closing(duckdb.connect(":memory:", config=config())) as connection:
-        connection.execute(f"ATTACH {quoted(path)} AS store (READ_ONLY); USE store")
-        connection.execute(NO_PROGRESS_BAR)
+        attach(connection, path)
         yield connection
+
+
+def attach(connection: Any, path: Path) -> None:
+    connection.execute(f"ATTACH {quoted(path)} AS store (READ_ONLY); USE store")
+    connection.execute(NO_PROGRESS_BAR)
 
 
 def quoted(path: Path) -> str:

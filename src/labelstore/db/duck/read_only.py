@@ -8,14 +8,16 @@ import shutil
 import sys
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+import sqlalchemy as sa
 
 from labelstore import files
+from labelstore.db.database import Query
 from labelstore.db.duck import DuckDatabase, sandbox
 from labelstore.db.duck.engine import log_of
 from labelstore.db.session import Session
@@ -71,17 +73,25 @@ class ReadOnlyDatabase(DuckDatabase):
     def publish(self) -> None:
         """Nobody else sees the temporary copy."""
 
-    def query(self, sql: str) -> pa.Table:
+    def query(self, query: Query) -> pa.Table:
         if self._copied is None and not self.original.is_behind():
             with suppress(duckdb.Error):  # the temporary copy shows whose fault it was
-                return sandbox.query(self.original.published, sql)
+                return sandbox.query(self.original.published, query)
         with self.alone():
             self._refresh()
             self._require_whole(self.live)
             try:
-                return sandbox.query(self.live, sql)
+                return sandbox.query(self.live, query)
             except duckdb.Error as error:
                 raise InputError(f"The query failed: {error}") from None
+
+    def users_engine(self, before_connecting: Callable[[], object]) -> sa.Engine:
+        def refreshed() -> None:
+            with self.read():  # which also brings an older format up to date
+                pass
+            before_connecting()
+
+        return super().users_engine(refreshed)
 
     def require_whole(self, *, quickly: bool = False) -> None:
         with self.alone():
@@ -102,6 +112,7 @@ class ReadOnlyDatabase(DuckDatabase):
         """Only a write or a publication could harm it."""
 
     def _commit(self, session: Session) -> None:
+        self.is_published.unlink(missing_ok=True)
         session.connection.commit()
 
     def _back_up(self, revision: str) -> None:
@@ -115,6 +126,7 @@ class ReadOnlyDatabase(DuckDatabase):
             (log_of(self.original.live), log_of(self.live)),
         ]
         while not self._may_write and (now := [files.stamp(f) for f, _ in pairs]) != self._copied:
+            self.is_published.unlink(missing_ok=True)
             self._copied, self._is_current, self._was_checked = None, False, False
             for file, copy in pairs:
                 copy.unlink(missing_ok=True)

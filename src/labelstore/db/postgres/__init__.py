@@ -1,14 +1,15 @@
 """PostgreSQL: the same tables on a server, with COPY for bulk rows and advisory locks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import psycopg
 import pyarrow as pa
 import sqlalchemy as sa
 
 from labelstore.db import migrate, schema
-from labelstore.db.database import Database
+from labelstore.db.database import Database, Query, compiled
 from labelstore.db.postgres.session import PostgresSession
 from labelstore.db.session import Session
 from labelstore.errors import DamageError, InputError, UnavailableError
@@ -81,11 +82,23 @@ class PostgresDatabase(Database):
                 session.execute(f"ANALYZE (SKIP_LOCKED) {', '.join(tables)}")
             self._commit(session)
 
-    def query(self, sql: str) -> pa.Table:
+    def users_engine(self, before_connecting: Callable[[], object]) -> sa.Engine:
+        engine = engine_at(self._engine.url.render_as_string(hide_password=False))
+
+        @sa.event.listens_for(engine, "connect")
+        def confine(connection: Any, _record: object) -> None:
+            before_connecting()
+            connection.execute("SET default_transaction_read_only = on")
+            connection.commit()
+
+        return engine
+
+    def query(self, query: Query) -> pa.Table:
+        sql, values = compiled(query, self._engine.dialect)
         with self._session(writing=False) as session:
             session.connection.exec_driver_sql("SET TRANSACTION READ ONLY")
             try:
-                return session.users_query(sql.strip().rstrip(";"))
+                return session.users_query(sql.strip().rstrip(";"), values)
             except psycopg.Error as error:
                 if session.driver.broken:
                     raise

@@ -31,9 +31,9 @@ class PostgresSession(Session):
     def driver(self) -> Any:
         return self.connection.connection.driver_connection
 
-    def users_query(self, sql: str) -> pa.Table:
+    def users_query(self, sql: str, values: _Parameters) -> pa.Table:
         """The text goes to the server untouched. Unlike our usual cursor, this one can prepare."""
-        return self._copied(psycopg.Cursor(self.driver), sql, None)
+        return self._copied(psycopg.Cursor(self.driver), sql, values)
 
     def _run(self, sql: str, values: dict[str, Any]) -> sa.CursorResult[Any]:
         return self.connection.exec_driver_sql(*_bound(sql, values))

@@ -1,7 +1,5 @@
 """The tables as SQLAlchemy knows them. Migrations create them, and `alembic check` compares."""
 
-import pkgutil
-from importlib import import_module
 from typing import Any
 
 from sqlalchemy import Column, Integer, MetaData, Table
@@ -21,6 +19,6 @@ def table(name: str, /, *ids: str, **columns: type[TypeEngine[Any]]) -> Table:
 
 
 def whole() -> MetaData:
-    for module in pkgutil.iter_modules(__path__):
-        import_module(f"{__name__}.{module.name}")
+    from labelstore.db.schema import content, jobs, models, quality, records, review  # noqa: F401
+
     return _metadata

@@ -9,7 +9,7 @@ from typing import Literal
 
 from labelstore.errors import InputError
 from labelstore.exporters.dataset import Dataset
-from labelstore.kinds import Kind
+from labelstore.protocols.kind import Kind
 
 Need = Literal["images", "votes", "predictions"]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from labelstore.kinds import Kind
+from labelstore.protocols.kind import Kind
 
 if TYPE_CHECKING:
     from PIL import Image

@@ -83,11 +83,11 @@ def from_frame(frame: Any) -> pa.Table:
         frame = frame.reset_index()
     elif frame.index.inferred_type == "string" and "item" not in frame.columns:
         frame = frame.reset_index(names="")
-    columns = [_from_series(series) for _, series in frame.items()]
+    columns = [from_series(series) for _, series in frame.items()]
     return pa.Table.from_arrays(columns, [str(name) for name in frame.columns])
 
 
-def _from_series(series: Any) -> pa.Array:
+def from_series(series: Any) -> pa.Array:
     try:
         try:
             return pa.array(series, from_pandas=True)

@@ -11,6 +11,8 @@ from labelstore.db import classes, content, names, splits, tasks
 from labelstore.db.content import FEATURES, IMAGE, PREDICTIONS, REFERENCE, TEXT
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
+from labelstore.engine.content import FORMS, PACKS_LOCK, form_of, packs_of
+from labelstore.engine.workspace import Workspace
 from labelstore.errors import InputError
 from labelstore.importers.names import listed, shown
 from labelstore.importers.tables import read_table
@@ -22,8 +24,6 @@ from labelstore.steps.attach.packing import Packer
 from labelstore.steps.attach.parts import GROUP, SPLIT, AttachOptions, Source
 from labelstore.steps.attach.predictions import PredictionTable
 from labelstore.steps.attach.table import ContentTable
-from labelstore.steps.content import FORMS, PACKS_LOCK, form_of, packs_of
-from labelstore.steps.workspace import Workspace
 
 __all__ = ["AttachOptions", "Attached", "attach", "detach"]
 

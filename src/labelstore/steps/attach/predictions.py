@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from labelstore.class_list import Class, ClassList
 from labelstore.db.content import PREDICTIONS
 from labelstore.errors import InputError
 from labelstore.importers.names import listed, shown
 from labelstore.importers.tables import ROW, Table
-from labelstore.kinds import Kind
-from labelstore.kinds.class_list import Class, ClassList
+from labelstore.protocols.kind import Kind
 from labelstore.steps.attach.numbers import Numbers
 from labelstore.steps.attach.parts import AttachOptions, Part
 from labelstore.steps.attach.table import Rows

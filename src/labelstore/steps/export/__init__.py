@@ -13,21 +13,21 @@ from labelstore.arrays import to_numpy, whole
 from labelstore.db import export, history, runs
 from labelstore.db.runs import Run
 from labelstore.db.tasks import Task
+from labelstore.engine import running
+from labelstore.engine.content import TaskContent
+from labelstore.engine.running import Facts
+from labelstore.engine.workspace import Workspace, overridden
 from labelstore.errors import InputError, UnavailableError
 from labelstore.exporters import destination, formats, manifest
 from labelstore.exporters.dataset import Dataset
 from labelstore.exporters.formats import Format, Need
+from labelstore.keywords import Threshold
 from labelstore.progress import bar
 from labelstore.records import SPLITS
-from labelstore.steps import aggregate, running, strategies
-from labelstore.steps.content import TaskContent
+from labelstore.steps import aggregate, sequence
+from labelstore.steps.aggregate import strategies
 from labelstore.steps.export import account, selection
 from labelstore.steps.export.selection import Selection, Snapshot
-from labelstore.steps.running import Facts
-from labelstore.steps.workspace import Workspace, overridden
-
-Threshold = float | Mapping[str, float] | None
-"""For every split, or for those named."""
 
 _ATTEMPTS = 5
 _MODELS_COLUMNS = re.compile(r"\b(suspicion|assisted_\w+)\b", re.IGNORECASE)
@@ -158,7 +158,7 @@ def _read(
 
 def _require_fresh_models(workspace: Workspace, task: Task, subject: str) -> None:
     with workspace.db.read() as session:
-        if any(running.named(step).is_stale(session, task) for step in ("train", "flag")):
+        if any(sequence.named(step).is_stale(session, task) for step in ("train", "flag")):
             raise InputError(
                 f"{subject} of task {task.name!r} are stale or not there yet, so nothing was "
                 "exported. `labelstore run` brings them up to date."

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from labelstore.arrays import to_numpy
+from labelstore.engine.running import Facts
 from labelstore.exporters.dataset import Dataset
 from labelstore.records import NONE, SPLITS
 from labelstore.steps.export.selection import LeftOut
-from labelstore.steps.running import Facts
 
 WHERE = "not matching --where"
 _BY_FILTER = {"too few votes", "low agreement", "agreement unknown", WHERE}

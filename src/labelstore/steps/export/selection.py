@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from labelstore.arrays import look_up, table, to_arrow, to_numpy, to_strings, whole
+from labelstore.class_list import ClassList
 from labelstore.db import classes, events, export, splits, tasks
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
@@ -16,7 +17,6 @@ from labelstore.exporters.dataset import Content, Dataset, PerItem
 from labelstore.exporters.formats import Need
 from labelstore.exporters.labels import LabelTable
 from labelstore.kernels.coding import Coded, row_keys, sorted_rows
-from labelstore.kinds.class_list import ClassList
 from labelstore.records import NONE, SPLITS, Codes, Mask
 
 _QUALITY = ("confidence", "n_votes", "agreement", "entropy", "is_tie")

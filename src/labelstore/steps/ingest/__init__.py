@@ -1,28 +1,29 @@
 """The import step: read files, encode their rows with no lock held, and append them at once."""
 
+import csv
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
 
-from labelstore import importers, kinds
+from labelstore import importers, plugins
+from labelstore.class_list import ClassList
 from labelstore.db import classes, events, tasks
 from labelstore.db.events import Event
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
+from labelstore.engine.workspace import Workspace, check_settings, only
 from labelstore.errors import InputError
 from labelstore.importers import ReadOptions
 from labelstore.kernels.coding import tidy
-from labelstore.kinds import Kind
-from labelstore.kinds.class_list import ClassList
+from labelstore.protocols.kind import Kind
 from labelstore.steps.ingest import appending, doubts, files, rows
 from labelstore.steps.ingest.appending import Imported
 from labelstore.steps.ingest.rows import Encoded
-from labelstore.steps.workspace import Workspace, check_settings, only
 
 __all__ = ["ImportOptions", "Imported", "add"]
 
@@ -39,6 +40,15 @@ class ImportOptions:
     rows: str | None = None
     case: str | None = None
     dry_run: bool = False
+
+    @classmethod
+    def of(cls, *, classes: Sequence[object] | None = None, **keywords: Any) -> "ImportOptions":
+        """From a verb's keywords. `classes` may be one string, with commas between the names."""
+        if isinstance(classes, str):
+            classes = next(csv.reader([classes], skipinitialspace=True), [])
+        own = {each.name: keywords.pop(each.name) for each in fields(cls) if each.name in keywords}
+        names = None if classes is None else [str(name) for name in classes]
+        return cls(ReadOptions(**keywords), classes=names, **own)
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -125,7 +135,7 @@ def _encode(
     for source in sources:
         file, votes, gold = files.read(source, read_options, memory, options.source)
         memory = importers.remember(memory, file.reading.mapping)
-        kind = kind or kinds.named(file.reading.kind or "class")
+        kind = kind or plugins.KINDS.load(file.reading.kind or "class")
         class_list = encoded[-1].answers.classes if encoded else _declared(kind, state, options)
         encoded.append(rows.encode(file, votes, gold, kind, class_list, case))
         doubts.note_twins(encoded[-1])
@@ -138,9 +148,9 @@ def _encode(
 
 def _kind(state: _State, options: ImportOptions, implied: str | None) -> Kind | None:
     """The task's kind, which its first import sets."""
-    asked = kinds.named(options.read.kind) if options.read.kind else None
+    asked = plugins.KINDS.load(options.read.kind) if options.read.kind else None
     if state.task is None:
-        return asked or (kinds.named(implied) if implied else None)
+        return asked or (plugins.KINDS.load(implied) if implied else None)
     if asked and asked.shape != state.task.kind.shape:
         raise InputError(
             f"Task {state.name!r} has {state.task.kind.name} labels, so it cannot take "

@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from labelstore.arrays import table, to_arrow, to_ids, to_numpy
+from labelstore.class_list import ClassList
 from labelstore.db import annotations, names, verdicts
 from labelstore.db.events import Event
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.errors import InputError
-from labelstore.kinds.class_list import ClassList
 from labelstore.records import NONE, Codes, Mask
 from labelstore.steps.ingest import describing, doubts, forgotten, gold
 from labelstore.steps.ingest.repeats import Repeats

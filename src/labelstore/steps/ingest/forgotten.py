@@ -11,10 +11,10 @@ from labelstore.db import forgotten, names
 from labelstore.db.forgotten import Likeness
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
+from labelstore.engine.mentions import Name
 from labelstore.errors import InputError
 from labelstore.records import NONE, Codes
 from labelstore.steps.ingest.rows import Encoded
-from labelstore.steps.mentions import Name
 
 _SUSPECT = 8  # votes; on fewer, a newcomer often agrees with someone throughout
 

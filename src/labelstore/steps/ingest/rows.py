@@ -11,13 +11,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from labelstore.arrays import to_arrow, to_numpy, whole
+from labelstore.class_list import ClassList
 from labelstore.errors import InputError
 from labelstore.importers.cells import lists_of
 from labelstore.importers.counts import require_within_limit
 from labelstore.kernels.coding import Coded, row_keys, tidy_codes, utf8
-from labelstore.kinds import Kind
-from labelstore.kinds.base import Answers, BadRowsError, Typed
-from labelstore.kinds.class_list import ClassList
+from labelstore.protocols.kind import Answers, BadRowsError, Kind, Typed
 from labelstore.records import NONE, Codes, Mask
 from labelstore.steps.ingest.files import File
 

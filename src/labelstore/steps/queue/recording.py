@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from labelstore.arrays import to_strings
+from labelstore.class_list import ClassList
 from labelstore.db import classes, names, queue
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
+from labelstore.engine.workspace import Workspace
 from labelstore.errors import InputError
 from labelstore.importers import read_table
-from labelstore.kinds.base import BadRowsError, Typed
-from labelstore.kinds.class_list import ClassList
+from labelstore.protocols.kind import BadRowsError, Typed
 from labelstore.records import NONE
 from labelstore.steps import curate
 from labelstore.steps.curate import Verdict
 from labelstore.steps.queue import returned
 from labelstore.steps.queue.returned import Answer
-from labelstore.steps.workspace import Workspace
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,16 +11,16 @@ from labelstore.arrays import to_numpy
 from labelstore.db import classes, events, runs
 from labelstore.db.queue import open_flags
 from labelstore.db.tasks import Task
+from labelstore.engine.content import TaskContent
+from labelstore.engine.workspace import Workspace
 from labelstore.errors import InputError
-from labelstore.exporters.queue import Question, Queue
+from labelstore.exporters.queue import Question, Queue, label_studio, sheet
 from labelstore.models import images
 from labelstore.progress import bar, log
-from labelstore.steps import running
-from labelstore.steps.content import TaskContent
-from labelstore.steps.workspace import Workspace
+from labelstore.steps import sequence
 
 MAX_FLAGS = 100_000
-_WRITERS = {".xlsx": "sheet", ".json": "label_studio"}
+_WRITERS = {".xlsx": sheet.write, ".json": label_studio.write}
 _AT_ONCE = 64
 _VOTES_SHOWN = 10
 
@@ -42,7 +41,7 @@ def write(workspace: Workspace, task: Task, path: Path, limit: int | None) -> Se
             raise InputError(f"Task {task.name!r} has no flags yet. `labelstore run` finds them.")
         if len(flags) > MAX_FLAGS:
             raise InputError(f"Over {MAX_FLAGS:,} flags are open. Take the first N with --limit N.")
-        if running.named("flag").is_stale(session, task):
+        if sequence.named("flag").is_stale(session, task):
             log.info("These flags are from before the last changes. `labelstore run` renews them.")
         names = [entry.name for entry in classes.read(session, task).active(task.kind.ordered)]
         revision = f"r{events.latest(session, task)}"
@@ -50,8 +49,7 @@ def write(workspace: Workspace, task: Task, path: Path, limit: int | None) -> Se
     content = TaskContent(workspace, task)
     present = frozenset(content.columns(to_numpy(flags["item_id"][:0]))) - {"features"}
     queue = Queue(task.name, task.kind, names, revision, present, _ask(flags, votes, content))
-    writer = import_module(f"labelstore.exporters.queue.{_WRITERS[path.suffix.lower()]}")
-    return Sent(len(flags), writer.write(queue, path))
+    return Sent(len(flags), _WRITERS[path.suffix.lower()](queue, path))
 
 
 def _ask(flags: pa.Table, votes: pa.Table, content: TaskContent) -> Iterator[Question]:

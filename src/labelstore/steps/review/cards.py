@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib import import_module
 
 from labelstore.db import cards
 from labelstore.db.content import IMAGE, REFERENCE, TEXT
 from labelstore.db.overview import Row
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
-from labelstore.steps.review.records import Answer, Card, Picture, Prediction, Voter
+from labelstore.protocols.card import Answer, Card, Picture, Prediction, Voter
 
 
 def read(
@@ -39,8 +38,7 @@ def read(
 
 def laid_out(task: Task, plain: Sequence[Card], classes: list[str]) -> list[Card]:
     """With their `evidence`. This computes, so it is for use outside a session."""
-    shape = import_module(f"{__package__}.{task.kind.shape}")
-    return [replace(card, evidence=shape.evidence(card, task.kind, classes)) for card in plain]
+    return [replace(card, evidence=task.kind.card.evidence(card, classes)) for card in plain]
 
 
 def _doubts(labelled: Row, flags: list[Row], assessments: list[Row]) -> Row:

@@ -7,11 +7,11 @@ from PIL import Image
 
 from labelstore.arrays import table, to_strings
 from labelstore.db import cards
+from labelstore.engine.content import packs_of
+from labelstore.engine.workspace import Workspace
 from labelstore.errors import InputError
 from labelstore.models import images
-from labelstore.steps.content import packs_of
-from labelstore.steps.review.records import Picture
-from labelstore.steps.workspace import Workspace
+from labelstore.protocols.card import Picture
 
 _SHOWN_AS_THEY_ARE = {"JPEG", "PNG", "WEBP"}
 _LARGEST_JPEG = 65_000

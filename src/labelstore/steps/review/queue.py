@@ -12,11 +12,12 @@ from labelstore.db import classes, names, review, tasks
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.db.verdicts import Action
+from labelstore.engine.workspace import Workspace, only
 from labelstore.errors import InputError
+from labelstore.protocols.card import Card
 from labelstore.steps import curate
 from labelstore.steps.review import cards
-from labelstore.steps.review.records import Card, Choice, Hand, Wanted
-from labelstore.steps.workspace import Workspace, only
+from labelstore.steps.review.records import Choice, Hand, Wanted
 
 
 def hand_out(workspace: Workspace, name: str | None, wanted: Wanted) -> Hand:

@@ -1,0 +1,1 @@
+"""What every step runs on: the workspace, the step runner, and staleness."""

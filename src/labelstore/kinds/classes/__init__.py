@@ -1,0 +1,97 @@
+"""One class per answer, with or without an order."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from labelstore.arrays import to_arrow, to_strings
+from labelstore.class_list import MAX_NAME_LENGTH, ClassList
+from labelstore.kernels.coding import Coded, tidied
+from labelstore.kinds.classes.registry import METHODS
+from labelstore.kinds.parsing import refuse_long, single_strings, where_different
+from labelstore.plugins import Registry
+from labelstore.protocols.kind import Answers, BadRowsError, Kind, Typed
+from labelstore.records import NONE, Codes, Consensus, Mask, Measures, MethodOptions, Votes
+from labelstore.records import Offsets as Offsets
+
+if TYPE_CHECKING:
+    from labelstore.protocols.card import CardLayout
+    from labelstore.protocols.exports import Exports
+    from labelstore.protocols.learning import Learning
+
+
+class ClassKind(Kind):
+    shape = "classes"
+
+    def encode(self, typed: Typed, classes: ClassList, case: str | None = None) -> Answers:
+        given = Coded.of(single_strings(typed.labels))
+        first_names, classes = match_classes(given, typed.counted, classes, case)
+        self.check_classes(classes)
+        return Answers(given.respelled(first_names), where_different(given, first_names), classes)
+
+    def renamed(self, values: pa.Array, names: dict[str, str]) -> pa.Array:
+        return to_strings([names.get(value, value) for value in values.to_pylist()])
+
+    def check_classes(self, classes: ClassList) -> None:
+        if self.ordered:
+            classes.require_order()
+
+    @property
+    def methods(self) -> Registry[Any]:
+        return METHODS
+
+    def aggregate(
+        self, method: str, votes: Votes, gold: Codes, options: MethodOptions
+    ) -> Consensus:
+        from labelstore.kinds.classes import consensus
+
+        self.check_method(method)
+        return consensus.aggregate(method, votes, gold, options)
+
+    def measure(
+        self, votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions
+    ) -> Measures:
+        from labelstore.kinds.classes import measures
+
+        return measures.measure(votes, everyone, gold, options)
+
+    @property
+    def learner(self) -> Learning:
+        from labelstore.kinds.classes import learning
+
+        return learning
+
+    @property
+    def card(self) -> CardLayout:
+        from labelstore.kinds.classes.card import ClassCard
+
+        return ClassCard(self)
+
+    @property
+    def exports(self) -> Exports:
+        from labelstore.kinds.classes.exports import ClassExports
+
+        return ClassExports(self)
+
+
+CLASS, ORDINAL = ClassKind("class"), ClassKind("ordinal", ordered=True)
+
+
+def match_classes(
+    given: Coded, counted: Mask, classes: ClassList, case: str | None
+) -> tuple[pa.Array, ClassList]:
+    """The first name of the class that each given text means, and the list with new ones added."""
+    refuse_long(given, MAX_NAME_LENGTH, "label")
+    spelled = Coded.of(tidied(given.texts))
+    tidy = given.respelled(spelled.decoded())
+    names, counts = tidy.texts.to_pylist(), tidy.take(counted).counts().tolist()
+    classes = classes.admit({n: c for n, c in zip(names, counts, strict=True) if c}, case)
+
+    matches = [classes.match(name, case) for name in names]
+    first_names = to_strings([entry.first_name if entry else None for entry in matches])
+    unknown = counted & (tidy.codes != NONE) & (tidy.respelled(first_names).codes == NONE)
+    if unknown.any():
+        raise BadRowsError(unknown, lambda row: classes.why_unknown(names[tidy.codes[row]]))
+    return first_names.take(to_arrow(spelled.codes, spelled.codes == NONE)), classes

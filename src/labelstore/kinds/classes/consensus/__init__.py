@@ -1,0 +1,61 @@
+"""Consensus on class labels. Each module of `methods` is one method, named after it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from labelstore.kernels.grouping import totals
+from labelstore.kinds.classes.consensus.beliefs import Beliefs
+from labelstore.kinds.classes.consensus.poll import Poll
+from labelstore.kinds.classes.registry import METHODS
+from labelstore.records import Codes, Consensus, MethodOptions, Votes
+
+
+def aggregate(method: str, votes: Votes, known: Codes, options: MethodOptions) -> Consensus:
+    return beliefs(method, votes, known).consensus(votes)
+
+
+def beliefs(method: str, votes: Votes, known: Codes) -> Beliefs:
+    """Each item's distribution over the classes. Known answers teach, but are not copied in."""
+    poll = Poll.of(votes, known)
+    if poll.n_classes < 2 or not poll.n_items:
+        method = "majority"
+    found = _uphold_newcomers(poll, METHODS.load(method)(poll))
+    prior = np.full(votes.n_classes, 0.5 / max(poll.n_items, votes.n_classes, 1))
+    prior[poll.classes] = found.prior
+    return replace(
+        found,
+        item=poll.items[found.item],
+        label=poll.classes[found.label],
+        prior=prior / prior.sum(),
+        weight=found.weight[1:],
+    )
+
+
+def _uphold_newcomers(poll: Poll, found: Beliefs) -> Beliefs:
+    """Voters with no record do not lose to a class that none gave, merely because it is common."""
+    votes, cells = poll.votes, poll.cells
+    is_new = (poll.n_votes <= 1)[votes.annotator]
+    if not is_new.any():
+        return found
+    size = np.diff(votes.offsets)
+    upheld = totals(votes.item, poll.n_items, is_new) == size
+    if votes.labels.ordered:  # votes that differ may point to a class between them
+        upheld &= totals(cells.item, poll.n_items) == 1
+    believed, voted = (
+        (each.item.astype(np.int64) * poll.n_classes + each.label)[upheld[each.item]]
+        for each in (found, cells)
+    )
+    theirs = found.probability[upheld[found.item]] * np.isin(believed, voted)
+    upheld &= totals(believed // poll.n_classes, poll.n_items, theirs) <= 0.5
+
+    kept, added = ~upheld[found.item], np.flatnonzero(upheld[cells.item])
+    item, n_votes = cells.item[added], size[cells.item[added]]
+    at = found.item[kept].searchsorted(item)
+    share = cells.count[added] / n_votes * (n_votes + 1) / (n_votes + 2)
+    return replace(
+        found,
+        item=np.insert(found.item[kept], at, item),
+        label=np.insert(found.label[kept], at, cells.label[added]),
+        probability=np.insert(found.probability[kept], at, share),
+    )

@@ -1,0 +1,57 @@
+"""Whether annotators err together on some items, more than a plain fit expects."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelstore.kernels.compiled import in_threads
+from labelstore.kernels.confusion import leave_out, shared_errors
+from labelstore.kinds.classes.consensus.matrices import Fit, summed
+from labelstore.kinds.classes.consensus.shards import Shard, flat
+from labelstore.records import Floats
+
+_MOST_SHARDS = 20  # items are in the order of their hashes, so these are a random sample
+
+
+@dataclass(frozen=True)
+class Correlation:
+    """Of the errors of two votes on one item, given its class. The fit hides a part of it."""
+
+    value: float
+    error: float
+    """The standard error; infinite where no item has two votes."""
+
+
+def error_correlation(fit: Fit) -> Correlation:
+    poll, answers, votes = fit.poll, fit.poll.answers, fit.counts.votes[:, 0]
+    met = summed(votes, answers.annotator, poll.votes.n_annotators)
+    right = np.zeros_like(met)
+    right[answers.annotator, answers.label] = votes[np.arange(len(votes)), answers.label]
+    usual = (right.sum(axis=0) + 1) / (met.sum(axis=0) + 2)
+    imagined = fit.smoothing * poll.n_classes
+    n_counted, coincidence = met + imagined, _coincidence(fit)
+    accuracy = (right + imagined * usual) / n_counted
+    likelihood = flat(fit.parameters.likelihood)
+
+    def sums(shard: Shard) -> list[float]:
+        posterior, offsets, who = fit.parameters(shard), shard.offsets, shard.annotator
+        # A fit is too sure of its own items, which would hide shared errors.
+        leave_out(offsets, who, shard.answer, likelihood, n_counted, flat(posterior))
+        posterior = flat(shard.pinned(posterior))
+        pairs = shared_errors(offsets, who, shard.label, posterior, accuracy, coincidence)
+        found, most = pairs[:, shard.say == 1]  # one crowded item would outweigh all the others
+        return [found.sum(), found @ found, most.sum()]
+
+    found, squares, most = np.sum(in_threads(sums, fit.shards.each[:_MOST_SHARDS]), axis=0)
+    if most < 1e-9:
+        return Correlation(0, np.inf)
+    return Correlation(found / most, np.sqrt(squares + 1) / most)
+
+
+def _coincidence(fit: Fit) -> Floats:
+    """Per class: the chance that two wrong votes on different items of it are equal."""
+    n_classes = fit.poll.n_classes
+    wrong = summed(fit.counts.votes[:, 0], fit.poll.answers.label, n_classes) + 1e-9
+    np.fill_diagonal(wrong, 0)
+    coincidence: Floats = np.square(wrong / wrong.sum(axis=0)).sum(axis=0)
+    return coincidence

@@ -1,1 +1,0 @@
-"""Agreement statistics, one module for each shape of label."""

@@ -1,0 +1,10 @@
+"""Labels of this kind in exports."""
+
+from dataclasses import dataclass
+
+from labelstore.protocols.kind import Kind
+
+
+@dataclass(frozen=True)
+class TextExports:
+    kind: Kind

@@ -1,0 +1,1 @@
+"""The parts of agreement statistics that are the same for every kind."""

@@ -1,0 +1,1 @@
+"""What a kind of label must offer, and the records that pass between it and the steps."""

@@ -1,0 +1,52 @@
+"""The further consensus texts that the training strategies of Tarride et al. (2023) need."""
+
+from functools import partial
+
+from labelstore.arrays import table, to_arrow
+from labelstore.db import votes
+from labelstore.db.session import Session
+from labelstore.db.tasks import Task
+from labelstore.db.votes import VoteRows
+from labelstore.engine import running
+from labelstore.engine.crowd import TaskVotes, method_options
+from labelstore.engine.running import Facts, Step, StepContext
+from labelstore.engine.workspace import Workspace
+from labelstore.records import NONE, Consensus
+from labelstore.steps import aggregate
+
+_METHODS = {"rasa": "rasa", "rover": "rover-char"}
+
+
+def prepare(workspace: Workspace, task: Task, labels: str, device: str = "auto") -> None:
+    """Bring up to date what the view `train` reads under the strategy `labels`."""
+    for name in _METHODS:
+        if labels in (name, "everything"):
+            step = Step(
+                name,
+                aggregate.STEP.inputs,
+                _settings,
+                lambda session, context: votes.read(session, context.task),
+                partial(_compute, _METHODS[name]),
+                _write,
+            )
+            running.run(workspace, task, step, device=device)
+
+
+def _settings(task: Task) -> Facts:
+    return aggregate.vote_settings(task) | {"text_encoder": task.settings.text_encoder}
+
+
+def _compute(method: str, context: StepContext, stored: VoteRows) -> tuple[TaskVotes, Consensus]:
+    """As in the paper, over people's and machines' transcriptions together."""
+    crowd = TaskVotes.of(context.task, stored)
+    options = method_options(context.workspace, context.task, context.device)
+    return crowd, context.task.kind.aggregate(method, crowd.everyone, crowd.gold, options)
+
+
+def _write(session: Session, context: StepContext, result: tuple[TaskVotes, Consensus]) -> Facts:
+    crowd, consensus = result
+    value_ids = crowd.label_ids(session, consensus.label, consensus.new_texts)
+    rows = table(item_id=crowd.item_ids, value_id=value_ids)
+    rows = rows.filter(to_arrow(consensus.label != NONE))
+    votes.replace_method_labels(session, context.task, context.run.step, rows)
+    return {"message": f"{len(rows):,} training labels by {context.run.step}."}

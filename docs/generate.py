@@ -1,16 +1,26 @@
 """Writes the reference pages that follow from the code: `python docs/generate.py`."""
 
 import inspect
+import re
+from functools import cached_property
 from pathlib import Path
 
 import typer.main
 
+import labelstore
+from labelstore import keywords, results
 from labelstore.cli import program
 from labelstore.settings import Settings, TaskSettings, editing
 from labelstore.settings.jobs import JobSettings
 from labelstore.store import Store
 
 # These verbs serve the review page and the scheduler, and may change with them.
+
+ALIASES = {
+    "Place": "str | PathLike",
+    "Query": "str | sa.Select",
+    "Threshold": "float | Mapping[str, float] | None",
+}
 
 
 def commands():
@@ -73,27 +83,91 @@ def settings():
         yield from _table(["Setting", "Meaning"], rows)
 
 
+PYTHON_OPENING = """\
+# Python
+
+This page shows how to use labelstore from a notebook or a program, and then lists every call.
+
+To get labels from a frame of votes, make one call. It needs no store and writes no file.
+
+```python
+import labelstore
+import pandas as pd
+
+votes = pd.read_csv("votes.csv")  # item, annotator, label; or crowd-kit's task, worker, label
+result = labelstore.aggregate(votes)
+print(result.items[["label", "confidence"]])
+print(result.annotators["spam_score"], result.quality["alpha"])
+```
+
+To keep the votes, train models and review labels, open a store. It has the command line's verbs.
+
+```python
+store = labelstore.open("labels")
+store.import_(votes)  # or a path, or an Arrow table
+store.run()
+doubtful = store.sql("SELECT item, label FROM item_quality ORDER BY confidence LIMIT 10")
+train = store.frame("train", min_agreement=0.6)
+```
+
+A store holds no connection between calls, so there is nothing to close, and threads may share one. `task` may be left out while \
+the store has only one. The keywords of a verb mean what the [command's options](commands.md) of the same names mean, and those of \
+`configure` are the [settings](settings.md). For notes and progress bars, set the logger `labelstore` to INFO.
+
+Every failure is a `labelstore.LabelstoreError`: an `InputError` if something given must be corrected, an `UnavailableError` if \
+trying again may help, or a `StoreError`, of which `DamageError` is one kind.
+"""
+
+
 def python():
-    yield "# Python\n"
-    yield (
-        "`labelstore.open(DIR)` gives a `Store` with the command line's verbs. Wherever a command "
-        "takes a file, its verb also takes a pandas frame or an Arrow table. A store holds no "
-        "connection between calls, so there is nothing to close, and threads may share one. "
-        "Failures are `labelstore.LabelstoreError`: `InputError`, `UnavailableError` or "
-        "`StoreError`, of which `DamageError` is one kind. "
-        "For notes and progress bars, set the logger `labelstore` to INFO.\n"
-    )
-    for name, verb in inspect.getmembers(Store, inspect.isfunction):
-        if not name.startswith("_"):
-            yield f"## `{name}`\n"
-            yield f"`store.{name}({', '.join(_parameters(verb))})`\n"
-            yield inspect.getdoc(verb) + "\n"
+    yield PYTHON_OPENING
+    yield "## Functions\n"
+    for function in (labelstore.aggregate, labelstore.open):
+        yield from _call("labelstore", function)
+    yield "## Verbs of a store\n"
+    for name, verb in vars(Store).items():
+        if inspect.isfunction(verb) and not name.startswith("_"):
+            yield from _call("store", verb)
+    yield "## Results\n"
+    yield "Each of these types can be imported from `labelstore`.\n"
+    types = [vars(results)[name] for name in results.__all__ if name != "Store"]
+    rows = [(f"`{each.__name__}`", ", ".join(map("`{}`".format, _fields(each)))) for each in types]
+    yield from _table(["Type", "Attributes"], rows)
 
 
-def _parameters(verb):
-    for parameter in list(inspect.signature(verb).parameters.values())[1:]:
-        bare = str(parameter.replace(annotation=parameter.empty))
-        yield bare if "<" not in bare else f"{parameter.name}=..."
+def _call(owner, function):
+    signature = inspect.signature(function)
+    parts = []
+    for parameter in signature.parameters.values():
+        if parameter.kind is parameter.KEYWORD_ONLY and not any(p[0] == "*" for p in parts):
+            parts.append("*")
+        if parameter.kind is parameter.VAR_KEYWORD:
+            passed_on = keywords.passed_on(function).items()
+            parts += [f"{name}: {_type(kind)} = ..." for name, kind in passed_on]
+        elif parameter.name != "self":
+            star = "*" * (parameter.kind is parameter.VAR_POSITIONAL)
+            default = "..." if callable(parameter.default) else repr(parameter.default)
+            value = "" if parameter.default is parameter.empty else f" = {default}"
+            parts.append(f"{star}{parameter.name}: {_type(parameter.annotation)}{value}")
+    yield f"### `{function.__name__}`\n"
+    returns = _type(signature.return_annotation)
+    yield f"`{owner}.{function.__name__}({', '.join(parts)}) -> {returns}`\n"
+    yield inspect.getdoc(function) + "\n"
+
+
+def _type(annotation):
+    """With aliases spelled out, and without the modules' names."""
+    text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
+    for alias, meaning in ALIASES.items():
+        text = re.sub(rf"\b{alias}\b", meaning, text)
+    text = re.sub(r"Optional\[(.*)\]", r"\1 | None", text)
+    return re.sub(r"\b(collections\.abc|typing|os)\.", "", text)
+
+
+def _fields(result):
+    names = [*(name for base in result.__mro__[::-1] for name in inspect.get_annotations(base))]
+    names += [name for name, x in vars(result).items() if isinstance(x, property | cached_property)]
+    return [name for name in names if not name.startswith("_")]
 
 
 def _table(header, rows):

@@ -1,5 +1,7 @@
 """Consensus on a frame of votes, by the steps that a store runs, with no folder and no file."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -40,7 +42,7 @@ class Aggregation:
     notes: list[str]
     """How the frame was read, and what the method found."""
     _nda: pa.Table = field(kw_only=True)
-    _originals: tuple["_Originals", "_Originals"] = field(kw_only=True)
+    _originals: tuple[_Originals, _Originals] = field(kw_only=True)
 
     @cached_property
     def nda(self) -> pd.DataFrame:

@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import TYPE_CHECKING, Generic, TypeVar
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from labelstore.errors import InputError
 
@@ -47,6 +48,11 @@ class Registry(Generic[Extension]):
                 "Install that package again, or remove it."
             ) from error
         return extension
+
+
+def resolve(path: str) -> Any:
+    """What a user names in the settings as `package.module:name`."""
+    return resolve_name(path)
 
 
 @cache

@@ -11,14 +11,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql.base import PGDialect
 
 from labelstore.arrays import to_arrow, to_numpy
 from labelstore.errors import InputError
 
 Text = str | tuple[str | None, ...]
 """A value that never becomes part of a statement: one text, or a list of them."""
+Select = str | sa.SelectBase
+"""A query of our own, as text or composed with SQLAlchemy Core."""
 
 _PLACE = re.compile(r"(?<![:\w]):(\w+)")
+_LIST_PLACE = re.compile(r"\(__\[POSTCOMPILE_(\w+)\]\)")
+_DIALECT = PGDialect(paramstyle="named")  # type: ignore[no-untyped-call]
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -40,19 +45,19 @@ class Session(ABC):
         self.results: list[str] = []
         """What else a commit would save that a user cares about, such as a finished run."""
 
-    def rows(self, sql: str, /, **values: Any) -> Sequence[sa.Row[*tuple[Any, ...]]]:
-        return self._run(sql, values).all()
+    def rows(self, sql: Select, /, **values: Any) -> Sequence[sa.Row[*tuple[Any, ...]]]:
+        return self._run(*_as_text(sql, values)).all()
 
-    def dicts(self, sql: str, /, **values: Any) -> list[dict[str, Any]]:
+    def dicts(self, sql: Select, /, **values: Any) -> list[dict[str, Any]]:
         return [row._asdict() for row in self.rows(sql, **values)]
 
-    def one(self, sql: str, /, **values: Any) -> Any:
+    def one(self, sql: Select, /, **values: Any) -> Any:
         """The first value of the first row, or None."""
         rows = self.rows(sql, **values)
         return rows[0][0] if rows else None
 
-    def arrow(self, sql: str, /, **values: Any) -> pa.Table:
-        return self._fetch(sql, values)
+    def arrow(self, sql: Select, /, **values: Any) -> pa.Table:
+        return self._fetch(*_as_text(sql, values))
 
     def execute(self, sql: str, /, **values: Any) -> None:
         self.changed = True
@@ -82,10 +87,11 @@ class Session(ABC):
         self.connection.exec_driver_sql(f"DROP TABLE IF EXISTS {name}")
         self._stage(name, _without_nan(data))
 
-    def stage_query(self, name: str, sql: str, /, **values: Any) -> None:
+    def stage_query(self, name: str, sql: Select, /, **values: Any) -> None:
         """Keep a query's result as a temporary table, until the session ends."""
         self.connection.exec_driver_sql(f"DROP TABLE IF EXISTS {name}")
-        self._run(f"CREATE TEMP TABLE {name} AS {sql}", values)
+        text, values = _as_text(sql, values)
+        self._run(f"CREATE TEMP TABLE {name} AS {text}", values)
 
     @abstractmethod
     def _run(self, sql: str, values: dict[str, Any]) -> sa.CursorResult[Any]: ...
@@ -134,6 +140,19 @@ def storable(text: str) -> str:
             "A name, label or note holds a NUL or bytes that are not UTF-8. Remove them."
         )
     return text
+
+
+def _as_text(sql: Select, values: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """A query in the `:name` form, so that a composed one is bound just as a written one is."""
+    if isinstance(sql, str):
+        return sql, values
+    compiled = sql.compile(dialect=_DIALECT)
+    text, values = str(compiled), {**compiled.params, **values}
+    if all(len(values[name]) for name in _LIST_PLACE.findall(text)):
+        return _LIST_PLACE.sub(r":\1", text), values
+    # Our form of an empty list is wrong after NOT IN, so SQLAlchemy spells these lists out.
+    expanded = compiled.construct_expanded_state(values)
+    return expanded.statement, {**values, **expanded.parameters}
 
 
 def _literal(value: object) -> str:

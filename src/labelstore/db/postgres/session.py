@@ -8,7 +8,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 from pyarrow import csv
 
-from labelstore.db.session import Session, filled, separated
+from labelstore.db.session import Select, Session, filled, separated
 
 _Parameters = dict[str, str | None] | None
 
@@ -73,7 +73,7 @@ class PostgresSession(Session):
         self.connection.exec_driver_sql(f"CREATE TEMP TABLE {name} ({columns})")
         self._append(name, data, {})
 
-    def stage_query(self, name: str, sql: str, /, **values: Any) -> None:
+    def stage_query(self, name: str, sql: Select, /, **values: Any) -> None:
         super().stage_query(name, sql, **values)
         self.connection.exec_driver_sql(f"ANALYZE {name}")
 

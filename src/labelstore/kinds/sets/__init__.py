@@ -75,11 +75,11 @@ class SetKind(ClassKind):
         return to_strings([respelled(value) for value in values.to_pylist()])
 
     def classes_in(self, values: Sequence[str]) -> set[str]:
-        return {name for value in values for name in json.loads(value)}
+        return {name for value in values for name in set_members(value)}
 
     def as_given(self, labels: pa.ChunkedArray, originals: Callable[[pa.ChunkedArray], Any]) -> Any:
         distinct = Coded.of(labels)
-        sets = [json.loads(text) for text in distinct.texts.to_pylist()]
+        sets = [set_members(text) for text in distinct.texts.to_pylist()]
         names = sorted(set().union(*sets))
         given = dict(
             zip(names, originals(pa.chunked_array([to_strings(names)])).tolist(), strict=True)
@@ -91,7 +91,9 @@ class SetKind(ClassKind):
 
     def members(self, texts: pa.Array, n_classes: int) -> pa.ListArray:
         code = {name: index for index, name in enumerate(texts[:n_classes].to_pylist())}
-        sets = [sorted(map(code.__getitem__, json.loads(t))) for t in texts[n_classes:].to_pylist()]
+        sets = [
+            sorted(map(code.__getitem__, set_members(t))) for t in texts[n_classes:].to_pylist()
+        ]
         offsets = np.cumsum([0] * (n_classes + 1) + [len(s) for s in sets], dtype=np.int32)
         members = np.array([member for members in sets for member in members], np.int32)
         return pa.ListArray.from_arrays(to_arrow(offsets), to_arrow(members))
@@ -138,6 +140,12 @@ def _members(text: str) -> list[str] | None:
         if isinstance(names := json.loads(text), list):
             return [str(name) for name in names]
     return None
+
+
+def set_members(text: str) -> list[str]:
+    """The names of the classes in a stored set. This is the inverse of `set_text`."""
+    names: list[str] = json.loads(text)
+    return names
 
 
 def set_text(names: Iterable[str]) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from labelstore.arrays import table, to_arrow, to_numpy
-from labelstore.db import events
+from labelstore.db import events, same_answers
 from labelstore.db.events import Event
 from labelstore.db.schema import records
 from labelstore.db.session import Session
@@ -25,7 +25,7 @@ def any_undone(session: Session, task: Task) -> bool:
 
 
 def files(session: Session, task: Task) -> set[str]:
-    """The names of those that made the task's batches."""
+    """The names of the files that were imported into the task."""
     sql = "SELECT file FROM batches WHERE task = :task"
     return {row.file for row in session.rows(sql, task=task.name)}
 
@@ -42,7 +42,7 @@ def identical_batch(session: Session, task: Task, digest: str) -> int | None:
 
 
 def of_items(session: Session, task: Task, item_ids: Codes) -> pa.Table:
-    """These items' annotations that are not undone, each with whether it `stands`."""
+    """These items' annotations that are not undone. `stands` is false for an excluded one."""
     session.stage("_wanted", table(item_id=item_ids))
     return session.arrow(
         """SELECT a.item_id, annotator_id, value_id, made_at, platform_id, machine, rejected,
@@ -65,25 +65,26 @@ def add_batch(
 
 
 def append(session: Session, task: Task, batch: int, rows: pa.Table) -> None:
-    """`rows` has columns of `_annotations`. Call `settle` on the items where any may not count."""
+    """`rows` has columns of `_annotations`. The caller then updates the exclusions."""
     first = session.one("SELECT coalesce(max(annotation_id), 0) + 1 FROM _annotations")
     rows = rows.append_column("annotation_id", to_arrow(np.arange(first, first + len(rows))))
     session.append(records.annotations, rows, task_id=task.id, batch_id=batch)
+    same_answers.add_for_batch(session, task, batch)
 
 
 def settle(session: Session, task: Task, item_ids: Codes) -> None:
     """Work out again which annotations of these items do not count, and why."""
     if not len(item_ids):
         return
-    session.stage("_unsettled", table(item_id=item_ids))
-    unsettled = "task_id = :task AND item_id IN (SELECT item_id FROM _unsettled)"
-    session.execute(f"DELETE FROM _exclusions WHERE {unsettled}", task=task.id)
+    session.stage("_to_check", table(item_id=item_ids))
+    to_check = "task_id = :task AND item_id IN (SELECT item_id FROM _to_check)"
+    session.execute(f"DELETE FROM _exclusions WHERE {to_check}", task=task.id)
     # Times order a group only if each of its rows has one. Otherwise the order of import does.
     session.execute(
         f"""INSERT INTO _exclusions (task_id, item_id, annotation_id, reason)
         WITH stored AS (
             SELECT a.*, undone_in IS NOT NULL AS undone
-            FROM (SELECT * FROM _annotations WHERE {unsettled}) AS a
+            FROM (SELECT * FROM _annotations WHERE {to_check}) AS a
             JOIN _batches b ON b.batch_id = a.batch_id
         ), records AS (
             SELECT *,
@@ -171,7 +172,7 @@ def undo(session: Session, task: Task, batch: int) -> int:
         )""",
         task=task.id,
     )
-    # The right file may give these ids to other items.
+    # Their content goes too, since a corrected file may use these names for other items.
     session.execute(
         """DELETE FROM _attachments WHERE task_id = :task
         AND item_id IN (SELECT item_id FROM _items WHERE task_id = :task AND retired)""",

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from labelstore.arrays import table, to_arrow, to_numpy, to_strings
 from labelstore.class_list import Class, ClassList
-from labelstore.db import events, names, tasks
+from labelstore.db import events, names, same_answers, tasks
 from labelstore.db.events import Event
 from labelstore.db.schema import records
 from labelstore.db.session import Session
@@ -64,7 +64,7 @@ def edit(session: Session, task: Task, edited: ClassList, kind: Event, detail: s
 
 
 def undo_edit(session: Session, task: Task) -> tuple[int, str]:
-    """Take back the last edit that stands. Returns the new revision, and what was taken back."""
+    """Undo the last edit that is not undone yet. Returns the new revision and its description."""
     edits = session.rows(
         """SELECT revision, replaced, detail FROM _class_edits c JOIN _events USING (revision)
         WHERE c.task_id = :task AND undone_in IS NULL ORDER BY revision DESC LIMIT 1""",
@@ -95,7 +95,7 @@ def undo_edit(session: Session, task: Task) -> tuple[int, str]:
 
 
 def drop_unused(session: Session, task: Task) -> None:
-    """Forget the classes that only undone imports named, and nobody declared or edited."""
+    """Remove the classes that only undone imports named, and nobody declared or edited."""
     classes = read(session, task)
     needed = _numbers_in_use(session, task, classes) | {c.merged_into for c in classes.entries}
     kept = (c for c in classes.entries if c.number in needed or c != Class(c.number, c.names[:1]))
@@ -140,4 +140,5 @@ def _apply(session: Session, task: Task, classes: ClassList, kind: Event, detail
         task=task.id,
         revision=revision,
     )
+    same_answers.rebuild(session, task)
     return revision

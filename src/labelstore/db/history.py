@@ -1,19 +1,25 @@
-"""The history of labels: a row whenever one changes, and none otherwise."""
+"""The history of labels: a row whenever one changes, and none otherwise.
 
+What a person sets or takes back is recorded exactly. A new consensus is recorded only once it is
+no longer the same answer as the last recorded label, so small shifts add up until they matter.
+"""
+
+from labelstore.db import same_answers
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.records import Codes
 
 _CHANGES = """
-    SELECT item_id, before.new_label AS old_label, latest.label AS new_label
+    SELECT item_id, before.new_label AS old_label, latest.label AS new_label,
+           latest.pinned, before.revision AS recorded_in
     FROM (
-        SELECT l.item_id, v.label FROM _labels l
+        SELECT l.item_id, l.pinned, v.label FROM _labels l
         JOIN _values v ON v.task_id = l.task_id AND v.value_id = l.value_id
         WHERE l.task_id = :task {items}
     ) AS latest
     FULL JOIN (
-        SELECT item_id, new_label FROM (
-            SELECT item_id, new_label,
+        SELECT item_id, new_label, revision FROM (
+            SELECT item_id, new_label, revision,
                    row_number() OVER (PARTITION BY item_id ORDER BY revision DESC) AS age
             FROM _label_history WHERE task_id = :task {items}
         ) AS recorded WHERE age = 1
@@ -32,16 +38,24 @@ def record(
     item_ids: Codes | None = None,
     run_id: int | None = None,
 ) -> int:
-    """Note each label that differs from the last one noted. Returns how many did."""
-    items = {} if item_ids is None else {"items": item_ids}
-    changes = _CHANGES.format(items="AND item_id IN :items" if items else "")
+    """Record each label that has changed since it was last recorded. Returns how many had.
+
+    `item_ids` are items that a person has just decided on. Without them, all items are compared.
+    """
+    if item_ids is None and not same_answers.is_exact(task):
+        _stage_changes(session, task)
+        changes = "_changed"
+    else:
+        items = "" if item_ids is None else "AND item_id IN :items"
+        changes = f"({_CHANGES.format(items=items)}) AS changes"
     session.execute(
-        f"{_INSERT} SELECT :task, :revision, :run, changes.*, :cause FROM ({changes}) AS changes",
+        f"""{_INSERT}
+        SELECT :task, :revision, :run, item_id, old_label, new_label, :cause FROM {changes}""",
         task=task.id,
         revision=revision,
         run=run_id,
         cause=str(cause),
-        **items,
+        items=item_ids,
     )
     return _count(session, revision)
 
@@ -49,8 +63,8 @@ def record(
 def record_consensus(
     session: Session, task: Task, revision: int, run_id: int, between: range, otherwise: str
 ) -> int:
-    """As `record`, with each change put down to the events in `between` that touched its votes."""
-    session.stage_query("_changed", _CHANGES.format(items=""), task=task.id)
+    """As `record`. A change's cause is the events in `between` that touched the item's votes."""
+    _stage_changes(session, task)
     session.execute(
         f"""{_INSERT}
         WITH touched AS (
@@ -86,7 +100,7 @@ def latest(session: Session) -> int:
 
 
 def n_changed_since(session: Session, task: Task, revision: int) -> int:
-    """How many items that had a label have had another since."""
+    """How many items had their label changed after this revision."""
     count: int = session.one(
         """SELECT count(DISTINCT item_id) FROM _label_history
         WHERE task_id = :task AND revision > :revision AND old_label IS NOT NULL""",
@@ -96,8 +110,25 @@ def n_changed_since(session: Session, task: Task, revision: int) -> int:
     return count
 
 
+def _stage_changes(session: Session, task: Task) -> None:
+    """Put the changes that are to be recorded into the temporary table `_changed`."""
+    session.stage_query("_changed", _CHANGES.format(items=""), task=task.id)
+    if same_answers.is_exact(task):
+        return
+    by_consensus = session.arrow(
+        """SELECT item_id, old_label AS label, new_label AS other_label FROM _changed c
+        WHERE old_label IS NOT NULL AND NOT pinned AND NOT EXISTS (
+            SELECT 1 FROM _gold g JOIN _batches USING (task_id, batch_id)
+            WHERE task_id = :task AND g.item_id = c.item_id AND undone_in > c.recorded_in
+        )""",
+        task=task.id,
+    )
+    session.stage("_shifted", same_answers.among(task, by_consensus).select(["item_id"]))
+    session.execute("DELETE FROM _changed WHERE item_id IN (SELECT item_id FROM _shifted)")
+
+
 def _count(session: Session, revision: int) -> int:
-    """An item's first label is in the history, but is no change to count."""
+    """An item's first label is in the history, but does not count as a change."""
     count: int = session.one(
         "SELECT count(old_label) FROM _label_history WHERE revision = :revision", revision=revision
     )

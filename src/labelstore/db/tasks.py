@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from labelstore import plugins
+from labelstore.db import same_answers
 from labelstore.db.schema.records import tasks
 from labelstore.db.session import Session
 from labelstore.errors import InputError
@@ -56,7 +57,7 @@ def check_name(name: str) -> None:
 
 
 def require_current(session: Session, task: Task) -> None:
-    """For work that found its task in an earlier session."""
+    """Raise InputError if the task was renamed or deleted since an earlier session read it."""
     require_named(task, session.one("SELECT name FROM _tasks WHERE task_id = :task", task=task.id))
 
 
@@ -81,29 +82,35 @@ def out_of_step(rows: list[dict[str, Any]], settings: Settings) -> list[str]:
 
 def apply_settings(session: Session, task: Task) -> None:
     """Make the views follow `task.settings`. In a rehearsal, this overrides them for a while."""
-    update(session, task, **_view_settings(task.settings))
+    if "comparison" in update(session, task, **_view_settings(task.settings)):
+        same_answers.clear(session, task)
+        same_answers.rebuild(session, task)
 
 
 def import_memory(session: Session, task: Task) -> dict[str, Any]:
-    """What the task remembers of earlier imports."""
+    """The choices made in earlier imports, which later ones follow."""
     sql = "SELECT import_memory FROM _tasks WHERE task_id = :task"
     return dict(json.loads(session.one(sql, task=task.id)))
 
 
-def update(session: Session, task: Task, **columns: Any) -> None:
-    """Set columns of the task's row, writing nothing if they hold these values already."""
+def update(session: Session, task: Task, **columns: Any) -> list[str]:
+    """Set columns of the task's row. Returns those that changed; with none, nothing is written."""
     rows = session.dicts("SELECT * FROM _tasks WHERE task_id = :task", task=task.id)
     row = rows[0] if rows else {}
     require_named(task, row.get("name"))
-    if not columns.items() <= row.items():
+    changed = [column for column, value in columns.items() if row[column] != value]
+    if changed:
         changes = ", ".join(f"{column} = :{column}" for column in columns)
         sql = f"UPDATE _tasks SET {changes} WHERE task_id = :task"
         session.execute(sql, task=task.id, **columns)
+    return changed
 
 
 def _view_settings(settings: TaskSettings) -> dict[str, Any]:
+    comparison = settings.comparison
     return {
         "labels": settings.labels,
+        "comparison": json.dumps(comparison) if comparison else None,
         "count_machine_votes": settings.count_machine_votes,
         "count_uncertain_votes": settings.count_uncertain_votes,
         **{f"min_agreement_{split}": settings.least("min_agreement", split) for split in SPLITS},

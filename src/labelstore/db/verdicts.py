@@ -1,4 +1,4 @@
-"""What people with authority say: gold, decisions and bans."""
+"""Gold, decisions and bans: the records that outrank or exclude votes."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from labelstore.arrays import table, to_arrow, to_numpy, to_strings
-from labelstore.db import events, history
+from labelstore.db import events, history, same_answers
 from labelstore.db.events import Event
 from labelstore.db.schema import records
 from labelstore.db.session import Session
@@ -31,7 +31,7 @@ def new_gold(session: Session, task: Task, item_ids: Codes, value_ids: Codes) ->
 
 
 def given_in(session: Session, task: Task, item_ids: Codes, value_ids: Codes) -> Codes:
-    """Per answer: the last batch that gave it, even if a later one differs; NONE if none stands."""
+    """Per answer: the last batch, not undone, that gave it as gold; or NONE."""
     session.stage(
         "_answers", table(place=np.arange(len(item_ids)), item_id=item_ids, value_id=value_ids)
     )
@@ -68,10 +68,11 @@ def add_gold(session: Session, task: Task, batch: int, rows: pa.Table) -> None:
     """`rows` has item_id, value_id and repeats_batch_id."""
     session.append(records.gold, rows, task_id=task.id, batch_id=batch)
     history.record(session, task, events.latest(session, task), Event.GOLD)
+    same_answers.rebuild(session, task)
 
 
 def current_values(session: Session, task: Task, item_ids: Codes) -> Codes:
-    """What accepting these items keeps: their label, or for a removed one what lies beneath."""
+    """The value that accepting each item keeps. A removed item gets its gold or consensus back."""
     rows = session.rows(
         """SELECT item_id, coalesce(value_id, gold_value_id, consensus_value_id, -1)
         FROM _labels WHERE task_id = :task AND item_id IN :items""",
@@ -121,12 +122,13 @@ def add_decisions(
     )
     session.append(records.decisions, rows, task_id=task.id, revision=revision)
     history.record(session, task, revision, Event.DECISION, item_ids)
+    same_answers.add_for_decisions(session, task, item_ids)
 
 
 def set_banned(
     session: Session, task: Task, annotator_ids: Codes, banned: bool, detail: str
 ) -> int:
-    """Returns how many were not so already."""
+    """Returns how many annotators that changed."""
     now = session.arrow("SELECT annotator_id FROM _banned WHERE task_id = :task", task=task.id)
     changing = np.unique(annotator_ids[np.isin(annotator_ids, to_numpy(now[0])) != banned])
     if len(changing):

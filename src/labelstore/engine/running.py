@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from labelstore import __version__
-from labelstore.db import runs
+from labelstore.db import runs, same_answers
 from labelstore.db.runs import Run
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
@@ -42,7 +42,7 @@ class Step(Generic[Read, Computed]):
     write: Callable[[Session, StepContext, Computed], Facts]
     """Returns the run's summary. Its `message` is a sentence or two for people."""
     tidy: Callable[[StepContext], None] = lambda context: None
-    """Runs after the commit, to remove files that it made needless."""
+    """Runs after the commit, to remove files that are no longer needed."""
 
     def recipe(self, session: Session, task: Task) -> tuple[Facts, Facts]:
         inputs = self.inputs(session, task) | {"release": __version__}
@@ -50,15 +50,15 @@ class Step(Generic[Read, Computed]):
 
     def is_stale(self, session: Session, task: Task) -> bool:
         last = runs.last_success(session, task, self.name)
-        return last is None or not _follows(last, self.recipe(session, task))
+        return last is None or not _was_made_by(last, self.recipe(session, task))
 
 
-def _follows(done: Run, recipe: tuple[Facts, Facts]) -> bool:
+def _was_made_by(done: Run, recipe: tuple[Facts, Facts]) -> bool:
     return (done.inputs, done.settings) == recipe
 
 
 def lock_name(task: Task, step: str) -> str:
-    """Held for as long as the step runs, so a `running` record without it was interrupted."""
+    """The lock is held while the step runs. If it is free, a `running` run was interrupted."""
     return f"{step}-{task.id}"
 
 
@@ -78,7 +78,7 @@ def run(
             runs.mark_interrupted(session, task, step.name)
             previous = runs.last_success(session, task, step.name)
             recipe = step.recipe(session, task)
-            if previous and not force and _follows(previous, recipe):
+            if previous and not force and _was_made_by(previous, recipe):
                 return replace(previous, reused=True)
             started = runs.begin(session, task, step.name, *recipe)
             context = StepContext(workspace, task, started, previous, device)
@@ -88,6 +88,7 @@ def run(
             results = step.compute(context, inputs.pop())
             with database.write(publish=True) as session:
                 summary = step.write(session, context, results)
+                same_answers.rebuild(session, task)
                 finished = runs.finish(session, started, "succeeded", summary)
         except BaseException as error:
             record_failure(workspace, started, error)
@@ -102,7 +103,7 @@ def run(
 
 
 def record_failure(workspace: Workspace, started: Run, error: BaseException) -> None:
-    """If the store cannot take even this, the run shows as interrupted."""
+    """If this write fails too, the run will show as interrupted."""
     outcome = "failed" if isinstance(error, Exception) else "interrupted"
     reason = str(error) if isinstance(error, LabelstoreError) else repr(error)
     with suppress(LabelstoreError), workspace.db.write(publish=True) as session:

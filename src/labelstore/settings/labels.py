@@ -1,6 +1,6 @@
 """How a task's votes become labels, and its labels become splits."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
@@ -47,6 +47,11 @@ class LabelSettings(Section):
         if not ratios[0]:
             raise ValueError("the first ratio, for train, must be above 0")
         return ratios
+
+    @property
+    def comparison(self) -> dict[str, Any]:
+        """The settings that `Kind.same` may read, as fields of MethodOptions, unless default."""
+        return self.model_dump(include={"fold_case", "fold_punctuation"}, exclude_defaults=True)
 
     def least(self, setting: Literal["min_agreement", "min_votes"], split: str) -> float:
         """A filter's threshold for one split."""

@@ -85,6 +85,7 @@ task_stats = table(
     wer=Double,
     undefined_reason=String,
 )
+same_values = table("_same_values", "task_id", "value_id", "other_value_id")
 method_labels = table("_method_labels", "task_id", "item_id", "value_id", method=String)
 assessments = table(
     "_assessments",

@@ -1,4 +1,4 @@
-"""What a store is told."""
+"""The permanent records: tasks, annotations, gold, decisions, splits, history and runs."""
 
 from sqlalchemy import BigInteger, Boolean, DateTime, Double, Integer, String
 
@@ -21,6 +21,7 @@ tasks = table(
     min_votes_train=Integer,
     min_votes_val=Integer,
     min_votes_test=Integer,
+    comparison=String,
 )
 events = table("_events", "revision", "task_id", kind=String, detail=String, happened_at=DateTime)
 items = table(

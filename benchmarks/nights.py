@@ -2,7 +2,7 @@
 
     python benchmarks/nights.py contention [--postgres]   # one minute
     python benchmarks/nights.py idle                      # 2M votes, then 500 small tasks
-    python benchmarks/nights.py month                     # 30 nights on 2M votes; several minutes
+    python benchmarks/nights.py month                     # 30 days on 2M votes; several minutes
 
 Each part ends with an error if something was lost or differs. All votes are simulated.
 """
@@ -156,11 +156,11 @@ def idle(folder, arguments):
 
 
 def month(folder, arguments):
-    base, nightly = arguments.votes, arguments.votes // 100
-    write_votes(folder / "votes.csv", base + 30 * nightly)
+    base, daily = arguments.votes, arguments.votes // 100
+    write_votes(folder / "votes.csv", base + 30 * daily)
     votes = csv.read_csv(folder / "votes.csv")
     grown, whole = labelstore.open(folder / "grown"), labelstore.open(folder / "whole")
-    for first, size in [(0, base), *((base + n * nightly, nightly) for n in range(30))]:
+    for first, size in [(0, base), *((base + n * daily, daily) for n in range(30))]:
         grown.import_(votes.slice(first, size))
         grown.run()
     whole.import_(votes)

@@ -8,8 +8,7 @@ import pytest
 
 import labelstore
 from labelstore.bundled import bundled
-from labelstore.engine import jobs
-from labelstore.scheduler.timetable import Timetable
+from labelstore.engine import freshness, jobs
 from labelstore.settings import file
 from tests.support.nights import (
     add_settings,
@@ -51,7 +50,7 @@ def miss_days(store, days, monkeypatch):
     with monkeypatch.context() as patch:
         then = datetime.now(UTC).replace(tzinfo=None) - timedelta(days)
         patch.setattr(jobs, "now", lambda: then)
-        Timetable(store.folder).adopt_jobs()
+        jobs.register(store._workspace)
 
 
 def far_from_now():
@@ -82,9 +81,8 @@ def test_two_schedulers_make_up_a_missed_week_with_one_run(store, monkeypatch):
     add_settings(store, bottom=f'[jobs.daily]\n{far_from_now()}\nsteps = ["aggregate"]')
     miss_days(store, 7, monkeypatch)
     assert "missed its run" in store.status()["problems"][0]
-    timetable = Timetable(store.folder)
     with scheduler(store) as first, scheduler(store) as second:
-        with timetable.claim("daily", wait=True):  # until both have found it due
+        with store._workspace.db.lock(jobs.lock_name("daily")):  # until both have found it due
             assert all("making up" in each.stdout.readline() for each in (first, second))
         until(lambda: ("catch-up", "succeeded") in outcomes(store))
         time.sleep(2.5)  # the other one's next look
@@ -95,7 +93,7 @@ def test_two_schedulers_make_up_a_missed_week_with_one_run(store, monkeypatch):
 
 
 @pytest.mark.parametrize("ending", ["terminate", "kill"])
-def test_a_job_ends_with_its_scheduler_and_stays_owed(duck_store, monkeypatch, torch_that, ending):
+def test_a_job_ends_with_its_scheduler_and_stays_due(duck_store, monkeypatch, torch_that, ending):
     store, note = duck_store, torch_that("hangs")
     learnable(store)
     store.run("aggregate")
@@ -112,7 +110,7 @@ def test_a_job_ends_with_its_scheduler_and_stays_owed(duck_store, monkeypatch, t
         until(lambda: training() == "interrupted", 30)
     until(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE, 30)
     assert outcomes(store) == [("catch-up", "interrupted")]
-    assert Timetable(store.folder).job("daily").is_due
+    assert jobs.named(store._workspace, "daily").is_due
 
 
 def test_a_crash_is_retried_stops_no_other_task_and_raises_the_alert(duck_store, torch_that):
@@ -176,7 +174,7 @@ def test_an_inbox_that_explorer_and_the_finder_have_used(duck_store):
     assert rows(duck_store, "SELECT item FROM votes ORDER BY item") == [("a",), ("b",)]
 
 
-def test_a_file_that_grows_while_it_settles_waits(duck_store, monkeypatch):
+def test_a_file_that_is_still_growing_waits(duck_store, monkeypatch):
     add_settings(duck_store, bottom='[jobs.in]\nsteps = ["import"]')
     growing = drop(duck_store, "votes.csv", "a=x", age=0)
 
@@ -205,7 +203,11 @@ def test_an_export_is_refreshed_only_when_it_would_change(duck_store):
     store, out = duck_store, duck_store.folder.parent / "out"
     store.import_(votes("a=xx b=xy"))
     store.run()
-    refresh = partial(Timetable(store.folder).refresh_export, out)
+
+    def refresh(options):
+        workspace, export = store._workspace, partial(store.export, out, **options)
+        return freshness.refresh_export(workspace, workspace.task(), out, options, export)
+
     assert [refresh({}), refresh({})] == [True, False]
     store.decide("b", label="y")
     store.run()

@@ -48,7 +48,7 @@ def test_daylight_saving_neither_doubles_nor_drops_a_daily_run(line, zone):
     assert days == list(range(1, 366))
 
 
-def test_a_skipped_time_is_still_owed_just_after_the_clocks_went_forward():
+def test_a_skipped_time_is_still_due_just_after_the_clocks_went_forward():
     [found] = times("30 2 * * *", "2027-03-28 03:10", 1, "Europe/Berlin")
     assert f"{found:%d %H:%M}" == "28 03:30"
 

@@ -1,4 +1,4 @@
-"""`schedule`."""
+"""The command `schedule`."""
 
 from __future__ import annotations
 
@@ -53,7 +53,8 @@ def _tell(line: str) -> None:
 
 
 def _show_jobs(folder: Path) -> None:
-    from labelstore.scheduler.timetable import Timetable
+    from labelstore.engine import jobs
+    from labelstore.engine.workspace import Workspace
 
     rows = [
         [
@@ -64,7 +65,7 @@ def _show_jobs(folder: Path) -> None:
             ", ".join(job.settings.steps),
             ", ".join(["now (missed)"] * job.is_due + [_time(at) for at in job.next_times(3)]),
         ]
-        for job in Timetable(folder).jobs()
+        for job in jobs.listed(Workspace(folder))
     ]
     show_table(["job", "cron", "time zone", "tasks", "steps", "next"], rows)
 

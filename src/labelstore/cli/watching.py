@@ -1,4 +1,4 @@
-"""`status` and `runs`."""
+"""The commands `status` and `runs`."""
 
 import json
 from datetime import datetime
@@ -11,7 +11,7 @@ from labelstore.cli.output import count, note, say, show_table
 
 OneTask = Annotated[str | None, typer.Option(metavar="NAME", help="Only this task.")]
 AsJson = Annotated[bool, typer.Option("--json", help="As JSON, for programs.")]
-_TOLD_IN_FULL = 10
+_MOST_IN_FULL = 10
 """With more tasks than this, each gets one line."""
 
 
@@ -72,7 +72,7 @@ def runs(
 
 
 def _show_tasks(tasks: list[dict[str, Any]]) -> None:
-    if len(tasks) > _TOLD_IN_FULL:
+    if len(tasks) > _MOST_IN_FULL:
         rows = [
             [task["task"], *(step["state"] for step in task["steps"].values()), task["open_flags"]]
             for task in tasks
@@ -85,7 +85,10 @@ def _show_tasks(tasks: list[dict[str, Any]]) -> None:
         for name, step in task["steps"].items():
             say(f"  {name:<11}{_state(step)}")
             if (success := step["last_success"]) and success["message"]:
-                say(" " * 13 + _indented(f"{_local(success['finished_at'])}: {_told(success)}", 13))
+                say(
+                    " " * 13
+                    + _indented(f"{_local(success['finished_at'])}: {_result(success)}", 13)
+                )
         say()
 
 
@@ -95,7 +98,7 @@ def _state(step: dict[str, Any]) -> str:
     return f"stale (changed: {', '.join(step['causes'])})" if step["causes"] else str(step["state"])
 
 
-def _told(run: dict[str, Any]) -> str:
+def _result(run: dict[str, Any]) -> str:
     new_votes = run["summary"].get("new_votes", 0)
     news = f"{count(new_votes, 'new vote')}. " if new_votes > 0 else ""
     return f"{news}{run['message']}"

@@ -25,7 +25,7 @@ class Backup:
         return self._query(content.EVERY_BLOB)
 
     def trainings(self) -> list[dict[str, object]]:
-        """As `trainings` gives them."""
+        """The same rows as the function `trainings` gives for a live store."""
         return list(self._query(_RUNS).to_pylist())
 
     def _query(self, sql: str) -> pa.Table:

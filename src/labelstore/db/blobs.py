@@ -13,7 +13,7 @@ _IN_USE = "EXISTS (SELECT 1 FROM _attachments a WHERE a.blob_id = _blobs.blob_id
 
 
 class Extent(NamedTuple):
-    """Of a pack's blobs that are in use."""
+    """Where the last used blob of a pack ends, and how many of its bytes are in use."""
 
     end: int
     n_bytes: int

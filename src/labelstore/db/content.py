@@ -142,7 +142,7 @@ def fill_in(session: Session, task: Task, slot: str, item_ids: Codes, texts: pa.
 def differing(
     session: Session, task: Task, slot: str, item_ids: Codes, values: pa.Array
 ) -> tuple[int, int, str | None]:
-    """Of items that an earlier import described: how many, how many differently, and one of those.
+    """Count the items that an earlier import described, and those that differ now; name one.
 
     A link counts without its query, in which a signature may change with every export.
     """
@@ -182,7 +182,7 @@ def _empty(session: Session, task: Task, slot: str) -> None:
 
 
 def _write(session: Session, task: Task, slot: str, given: str, needless: str) -> int:
-    """Store the rows of the query `given`, but for those where `needless` holds of the old row."""
+    """Store the rows of the query `given`, except where the stored row meets `needless`."""
     session.stage_query(
         "_changed_content",
         f"""SELECT * FROM ({given}) AS g WHERE NOT EXISTS (

@@ -60,14 +60,14 @@ class Database(ABC):
             self.publish()
 
     def kept_open(self, idle_seconds: float) -> AbstractContextManager[None]:
-        """A block in which many short sessions start sooner. Nobody else waits longer for it."""
+        """Within the block, sessions start faster. Other processes still get their turn."""
         return nullcontext()
 
     def require_writable(self) -> None:  # noqa: B027
-        """For a change that begins outside the database."""
+        """Raise StoreError for a read-only store. Call it before changing any of its files."""
 
     def disposable_writes(self) -> AbstractContextManager[None]:
-        """A block that writes only in order to read. A read-only store keeps nothing of it."""
+        """Allow writes that a read needs. A read-only store makes them in a temporary copy."""
         return nullcontext()
 
     @abstractmethod
@@ -79,7 +79,7 @@ class Database(ABC):
 
     @abstractmethod
     def lock(self, name: str, *, wait: bool = True) -> AbstractContextManager[bool]:
-        """A lock that ends with its process. Yields whether it was got."""
+        """A lock that ends with its process. Yields whether it was acquired."""
 
     @abstractmethod
     def publish(self) -> None:
@@ -94,7 +94,7 @@ class Database(ABC):
         raise NotImplementedError
 
     def require_whole(self, *, quickly: bool = False) -> None:  # noqa: B027
-        """Raise DamageError if a part is lost or changed. `quickly` spares a server the work."""
+        """Raise DamageError if a part is lost or changed. `quickly` skips a server's scan."""
 
     def compact(self) -> bool:
         """Leave no trace of deleted rows in any copy that the store keeps, and free their space.
@@ -108,7 +108,7 @@ class Database(ABC):
         """An open transaction, rolled back at the end unless it was committed."""
 
     def _back_up(self, revision: str) -> None:  # noqa: B027
-        """Keep the store as it is, before a migration."""
+        """Keep a copy of the tables, before a migration."""
 
     def _commit(self, session: Session) -> None:
         with interrupts.saving(*(event.description for event in session.events), *session.results):

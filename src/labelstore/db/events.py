@@ -1,4 +1,4 @@
-"""The store's clock. A step is stale when an event that it depends on is newer than its run."""
+"""Each change is an event with the next revision. Revisions show which steps are stale."""
 
 from enum import StrEnum
 

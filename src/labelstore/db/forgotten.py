@@ -17,7 +17,7 @@ _THEIR_ITEMS = f"""SELECT item_id FROM _annotations
 
 
 class Likeness(NamedTuple):
-    """Of a name that is new to the task, and a forgotten annotator."""
+    """How closely the rows of a name that is new to the task match a forgotten annotator's."""
 
     name: str
     forgotten: str
@@ -66,7 +66,7 @@ def names(session: Session, task: Task) -> list[str]:
 
 
 def items(session: Session, task: Task) -> Codes:
-    """Those that a forgotten annotator has answered."""
+    """The items that a forgotten annotator has answered."""
     return to_numpy(session.arrow(_THEIR_ITEMS, task=task.id)["item_id"])
 
 

@@ -1,4 +1,4 @@
-"""What the scheduler remembers: how far each job has got, its runs, and the files it imported."""
+"""The scheduler's records: when each job last ran, its runs, and the files that it imported."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -23,18 +23,18 @@ class InboxFile(NamedTuple):
         return self._replace(task="", path="")
 
 
-def settled(session: Session) -> dict[tuple[str, str], datetime]:
-    """By job and schedule: the time up to which no run is owed."""
+def done_until(session: Session) -> dict[tuple[str, str], datetime]:
+    """By job and schedule: the job is due at its first scheduled time after this one."""
     return {(row.job, row.schedule): row.settled_at for row in session.rows("SELECT * FROM _jobs")}
 
 
-def settle(session: Session, job: str, schedule: str, at: datetime) -> None:
+def set_done_until(session: Session, job: str, schedule: str, at: datetime) -> None:
     session.delete(jobs, job=job)
     session.insert(jobs, job=job, schedule=schedule, settled_at=at)
 
 
 def begin(session: Session, job: str, cause: str) -> int:
-    """For the holder of the job's lock, so a run that still says `running` has lost its process."""
+    """The caller holds the job's lock, so any run that still says `running` was interrupted."""
     session.execute(
         "UPDATE _job_runs SET outcome = 'interrupted' WHERE job = :job AND outcome = 'running'",
         job=job,
@@ -98,6 +98,6 @@ def rename_task(session: Session, old: str, new: str) -> None:
 
 
 def unfinished(session: Session) -> list[str]:
-    """The jobs that are running, or whose process was lost."""
+    """The jobs that are running, or whose process died."""
     rows = session.rows("SELECT DISTINCT job FROM _job_runs WHERE outcome = 'running'")
     return [row.job for row in rows]

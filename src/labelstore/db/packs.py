@@ -164,7 +164,7 @@ class Packs:
         if name not in self._checksum_holds:
             pack = self._mapped(name).data if name.endswith(_WITH_CHECKSUM) else memoryview(b"")
             body, found = pack[:-_CHECKSUM_BYTES], zlib.crc32(name.encode())
-            for at in range(0, len(body), 2**26):  # in pieces, between which Ctrl-C is heard
+            for at in range(0, len(body), 2**26):  # in pieces, so that Ctrl-C is handled promptly
                 found = zlib.crc32(body[at : at + 2**26], found)
             self._checksum_holds[name] = pack[len(body) :] == found.to_bytes(_CHECKSUM_BYTES)
         return self._checksum_holds[name]
@@ -207,7 +207,7 @@ class Packs:
             return np.asarray(np.memmap(self.folder / name, np.uint8, "r"))
         except (FileNotFoundError, ValueError):  # an empty file cannot be mapped
             return np.empty(0, np.uint8)
-        except OSError as error:  # no damage, or a repair would detach what is whole
+        except OSError as error:  # not DamageError, or a repair would detach intact content
             raise UnavailableError(
                 f"{self.folder / name} cannot be read: {error.strerror}. Mend that, and try again."
             ) from error

@@ -21,7 +21,7 @@ _ERASURE = re.compile(rf"{Upkeep.DELETE}|.*: ({Event.FORGET}|{Upkeep.FORGET}) \(
 
 
 @dataclass(frozen=True)
-class _Candidate:
+class _WholeCopy:
     """A whole database that could become the live one."""
 
     file: Path
@@ -91,8 +91,8 @@ def restore(database: Database, backup: Database | None) -> tuple[list[str], lis
     return [mended], _lost(best.events, known, is_list_whole)
 
 
-def _candidates(live: Path, copies: dict[Path, str], work: Path) -> Iterator[_Candidate]:
-    """The likeliest to have lost nothing comes first."""
+def _candidates(live: Path, copies: dict[Path, str], work: Path) -> Iterator[_WholeCopy]:
+    """The copies that can be made whole. The one most likely to be complete comes first."""
     sources = [(file, origin, True) for file, origin in copies.items()]
     if live.exists():
         own = "what is whole of it and of its copies"
@@ -111,10 +111,10 @@ def _candidates(live: Path, copies: dict[Path, str], work: Path) -> Iterator[_Ca
             listed, (_, is_gapless) = events.every(session), events.extent(session)
             connection.exec_driver_sql("CHECKPOINT")
         if is_gapless:
-            yield _Candidate(file, origin, listed)
+            yield _WholeCopy(file, origin, listed)
 
 
-def _best(candidates: Iterator[_Candidate], known: list[Change]) -> _Candidate | None:
+def _best(candidates: Iterator[_WholeCopy], known: list[Change]) -> _WholeCopy | None:
     times = {change.revision: change.happened_at for change in known}
     best = None
     for candidate in candidates:

@@ -79,7 +79,7 @@ def set_revision(session: Session, run: Run, revision: int) -> None:
 
 
 def mark_interrupted(session: Session, task: Task, step: str) -> None:
-    """For the holder of the step's lock: a run that still says `running` has lost its process."""
+    """The caller holds the step's lock, so any run that still says `running` was interrupted."""
     abandoned = "task_id = :task AND step = :step AND outcome = 'running'"
     if session.rows(f"SELECT 1 FROM _runs WHERE {abandoned}", task=task.id, step=step):
         sql = f"UPDATE _runs SET outcome = 'interrupted' WHERE {abandoned}"
@@ -87,7 +87,7 @@ def mark_interrupted(session: Session, task: Task, step: str) -> None:
 
 
 def unfinished_steps(session: Session, task: Task) -> list[str]:
-    """Those that are running, or whose process was lost."""
+    """The steps that are running, or whose process died."""
     sql = "SELECT DISTINCT step FROM _runs WHERE task_id = :task AND outcome = 'running'"
     return [row.step for row in session.rows(sql, task=task.id)]
 

@@ -17,7 +17,7 @@ from labelstore.arrays import to_arrow, to_numpy
 from labelstore.errors import InputError
 
 Text = str | tuple[str | None, ...]
-"""A value that never becomes part of a statement: one text, or a list of them."""
+"""One text, or a list of them. Texts are always bound, and never written into a statement."""
 Select = str | sa.SelectBase
 """A query of our own, as text or composed with SQLAlchemy Core."""
 
@@ -28,7 +28,7 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class Change(NamedTuple):
-    """An event, as it is told to someone who asks what was saved or lost."""
+    """An event with a description, for messages about what was saved or lost."""
 
     revision: int
     happened_at: datetime

@@ -1,4 +1,4 @@
-"""What `status` and `run` ask before anything else, each for all tasks in one query."""
+"""The first queries of `status` and `run`. Each covers all tasks at once."""
 
 from collections.abc import Sequence
 from typing import Any

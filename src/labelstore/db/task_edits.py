@@ -50,7 +50,7 @@ def by_any_name(session: Session) -> dict[str, str]:
 
 
 def delete(session: Session, task: Task) -> None:
-    """Only the event of the deletion stays, since the store's revision must never fall."""
+    """Only the event of the deletion stays, since the store's revision must never decrease."""
     revision = events.record(session, task, Upkeep.DELETE)
     for table in schema.whole().tables.values():
         if "task_id" in table.columns and table is not records.events:

@@ -1,4 +1,4 @@
-"""Reading a task's votes for the kernels, and storing what they make of them."""
+"""Reading a task's votes for the kernels, and storing the results."""
 
 from dataclasses import dataclass
 

@@ -1,7 +1,7 @@
 """Which steps and exports are stale, for many tasks at once.
 
-Asking a step takes several queries. Its answer holds until the task has another event, run or
-setting, so a cache remembers the state of the task in which each step was found up to date.
+Checking one step takes several queries. The result holds until the task has another event, run or
+setting, so a cache keeps the state of the task in which each step was found up to date.
 """
 
 import hashlib
@@ -22,13 +22,13 @@ from labelstore.engine.workspace import Workspace
 StepNamed = Callable[[str], running.Step[Any, Any]]
 
 _CACHE = "up-to-date.json"
-_ASKED_AT_ONCE = 50
-"""On DuckDB, nobody can write while a session is open."""
+_CHECKED_AT_ONCE = 50
+"""How many steps one session checks. On DuckDB, nobody can write while it is open."""
 
 
 @dataclass(frozen=True)
 class Standing:
-    """Of one step of one task."""
+    """The state of one step of one task."""
 
     last_run: Run | None
     last_success: Run | None
@@ -66,7 +66,7 @@ def standings(
 def refresh_export(
     workspace: Workspace, task: Task, folder: Path, options: object, export: Callable[[], object]
 ) -> bool:
-    """Call `export`, unless the folder is as such an export left it. Returns whether it did."""
+    """Call `export`, unless task and folder are unchanged since last time. Says whether it did."""
     with workspace.db.read() as session:
         state = _state(task, status.clocks(session).get(task.id))
 
@@ -74,10 +74,10 @@ def refresh_export(
         files = ((str(file), file.stat()) for file in folder.rglob("*"))
         return _digest(state, options, sorted((n, s.st_size, s.st_mtime_ns) for n, s in files))
 
-    if _recall(workspace).get(str(folder)) == stamp():
+    if _read_cache(workspace).get(str(folder)) == stamp():
         return False
     export()
-    _remember(workspace, _recall(workspace) | {str(folder): stamp()})
+    _write_cache(workspace, _read_cache(workspace) | {str(folder): stamp()})
     return True
 
 
@@ -88,30 +88,30 @@ def remove_cache(workspace: Workspace) -> None:
 def _up_to_date(
     workspace: Workspace, steps: list[tuple[Task, str]], states: dict[int, str], named: StepNamed
 ) -> set[tuple[int, str]]:
-    known = _recall(workspace)
+    known = _read_cache(workspace)
 
     def is_known(task: Task, step: str) -> bool:
         return known.get(f"{task.id} {step}") == states[task.id]
 
     unknown = [pair for pair in steps if not is_known(*pair)]
-    for start in range(0, len(unknown), _ASKED_AT_ONCE):
+    for start in range(0, len(unknown), _CHECKED_AT_ONCE):
         with workspace.db.read() as session:
-            for task, step in unknown[start : start + _ASKED_AT_ONCE]:
+            for task, step in unknown[start : start + _CHECKED_AT_ONCE]:
                 if not named(step).is_stale(session, task):
                     known[f"{task.id} {step}"] = states[task.id]
     if unknown:
-        _remember(workspace, known)
+        _write_cache(workspace, known)
     return {(task.id, step) for task, step in steps if is_known(task, step)}
 
 
-def _recall(workspace: Workspace) -> dict[str, str]:
-    """A cache that is lost or torn only costs time."""
+def _read_cache(workspace: Workspace) -> dict[str, str]:
+    """A cache that is missing or damaged only costs time."""
     with suppress(OSError, ValueError):
         return dict(json.loads((workspace.hidden / _CACHE).read_bytes()))
     return {}
 
 
-def _remember(workspace: Workspace, known: dict[str, str]) -> None:
+def _write_cache(workspace: Workspace, known: dict[str, str]) -> None:
     with suppress(OSError):
         (workspace.hidden / _CACHE).write_text(json.dumps(known))
 

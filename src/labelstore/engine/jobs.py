@@ -12,19 +12,20 @@ from labelstore.errors import InputError
 from labelstore.settings.jobs import JobSettings
 
 SCHEDULER_LOCK = "scheduler"
+"""While a process holds this lock, `status` says that a scheduler is running."""
 
 
 @dataclass(frozen=True)
 class ScheduledJob:
     name: str
     settings: JobSettings
-    settled_at: datetime | None
-    """No run is owed up to this time. None until a scheduler has met the job's schedule."""
+    done_until: datetime | None
+    """When it last started, or a scheduler first saw its schedule. None before either."""
 
     @property
     def due_at(self) -> datetime:
-        """In the past if a run is owed, however many times were missed."""
-        return self.settings.next_after(self.settled_at or datetime.now(UTC))
+        """This is in the past if a run was missed. One run makes up for all that were missed."""
+        return self.settings.next_after(self.done_until or datetime.now(UTC))
 
     @property
     def is_due(self) -> bool:
@@ -39,7 +40,7 @@ class ScheduledJob:
 
 @dataclass
 class JobRun:
-    """Whoever runs the job fills in how it ended."""
+    """How a run of a job ended. The runner fills it in."""
 
     outcome: str = "interrupted"
     message: str = ""
@@ -49,12 +50,11 @@ class JobRun:
 def listed(workspace: Workspace) -> list[ScheduledJob]:
     scheduled = workspace.settings.scheduled
     if workspace.settings_path.exists() and not workspace.exists():
-        workspace.create()  # settings alone make a store, which a job's inbox then fills
+        workspace.create()  # so that a job can import into a folder that has only settings
     with workspace.db.read() as session:
-        settled = {key: at.replace(tzinfo=UTC) for key, at in jobs.settled(session).items()}
+        done = {key: at.replace(tzinfo=UTC) for key, at in jobs.done_until(session).items()}
     return [
-        ScheduledJob(name, job, settled.get((name, _schedule(job))))
-        for name, job in scheduled.items()
+        ScheduledJob(name, job, done.get((name, _schedule(job)))) for name, job in scheduled.items()
     ]
 
 
@@ -65,27 +65,27 @@ def named(workspace: Workspace, name: str) -> ScheduledJob:
     return every[name]
 
 
-def adopt(workspace: Workspace) -> list[ScheduledJob]:
-    """The jobs. One with a new schedule owes its runs from now on, even if the machine is down."""
+def register(workspace: Workspace) -> list[ScheduledJob]:
+    """List the jobs, and record new schedules so that runs missed from now on are made up."""
     every = listed(workspace)
-    if all(job.settled_at for job in every):
+    if all(job.done_until for job in every):
         return every
     with workspace.db.write() as session:
-        settled = jobs.settled(session)
+        done = jobs.done_until(session)
         for job in every:
-            if (job.name, _schedule(job.settings)) not in settled:
-                jobs.settle(session, job.name, _schedule(job.settings), now())
+            if (job.name, _schedule(job.settings)) not in done:
+                jobs.set_done_until(session, job.name, _schedule(job.settings), now())
     return listed(workspace)
 
 
 def lock_name(job: str) -> str:
-    """Held while the job runs, by whichever scheduler runs it."""
+    """The lock is held while the job runs, so that only one process on one host runs it."""
     return f"job-{job}"
 
 
 @contextmanager
 def recorded(workspace: Workspace, job: ScheduledJob, cause: str) -> Iterator[JobRun]:
-    """For the holder of the job's lock. A run that is interrupted stays owed."""
+    """Record a run. The caller holds the job's lock. An interrupted job stays due."""
     started, run = now(), JobRun()
     with workspace.db.write() as session:
         run_id = jobs.begin(session, job.name, cause)
@@ -95,7 +95,7 @@ def recorded(workspace: Workspace, job: ScheduledJob, cause: str) -> Iterator[Jo
         with workspace.db.write(publish=True) as session:
             jobs.finish(session, run_id, run.outcome, run.message, run.error)
             if run.outcome != "interrupted":
-                jobs.settle(session, job.name, _schedule(job.settings), started)
+                jobs.set_done_until(session, job.name, _schedule(job.settings), started)
 
 
 def _schedule(job: JobSettings) -> str:

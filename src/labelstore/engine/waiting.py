@@ -1,4 +1,4 @@
-"""Making a change between runs, since a run that is under way still holds the old names."""
+"""Renaming and erasing wait for running work, which would otherwise write the old names back."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -21,7 +21,7 @@ def when_idle(
     change: Callable[[Session], Result],
     around: Callable[[], AbstractContextManager[object]] = nullcontext,
 ) -> Result:
-    """Commit a change while no job runs, and no step of this task. Nothing is held meanwhile."""
+    """Commit a change while no job runs, and no step of this task. It waits without locks."""
     while True:
         with around(), workspace.db.write() as session:
             if not (busy := _busy(workspace, session, task)):
@@ -33,7 +33,7 @@ def when_idle(
 
 
 def _busy(workspace: Workspace, session: Session, task: Task | None) -> tuple[str, str] | None:
-    """A lock that is held, and by what. A run whose lock is free has lost its process."""
+    """The lock and description of something that runs. A run whose lock is free has died."""
     locks = {jobs.lock_name(job): f"the job {job}" for job in job_records.unfinished(session)}
     if task:
         steps = runs.unfinished_steps(session, task)

@@ -1,4 +1,4 @@
-"""Running a store's jobs unattended. Like the command line, it only calls the api."""
+"""Running a store's jobs unattended. The work itself is done by the public verbs of `Store`."""
 
 from labelstore.scheduler.job import Report, run_once
 from labelstore.scheduler.service import serve

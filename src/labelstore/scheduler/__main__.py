@@ -1,6 +1,6 @@
 """A job's child process. Each line in or out is JSON.
 
-A part comes in. Strings go out as it proceeds, and at its end a failure, or null.
+It reads a part of a job, writes strings that report progress, and then writes a failure or null.
 """
 
 import json
@@ -17,19 +17,19 @@ from threading import Thread
 
 from labelstore import interrupts
 from labelstore.progress import log
-from labelstore.scheduler.parts import Part
+from labelstore.scheduler.parts import JobPart
 
 
 def main(folder: Path) -> None:
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a user's model prints is no answer
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # keeps models' prints out of the replies
     # On Windows, loading SciPy's libraries hangs while a thread is reading standard input.
     orders = os.fdopen(os.dup(sys.stdin.fileno()))
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
-    parts: SimpleQueue[Part | None] = SimpleQueue()
+    parts: SimpleQueue[JobPart | None] = SimpleQueue()
 
     def answer(message: object) -> None:
         print(json.dumps(message), file=answers, flush=True)
@@ -46,9 +46,9 @@ def main(folder: Path) -> None:
         answer(failure and asdict(failure))
 
 
-def _listen(orders: Iterable[str], parts: SimpleQueue[Part | None]) -> None:
+def _listen(orders: Iterable[str], parts: SimpleQueue[JobPart | None]) -> None:
     for line in orders:
-        parts.put(Part(**json.loads(line)))
+        parts.put(JobPart(**json.loads(line)))
     os._exit(1)  # the scheduler was killed, and no job may outlive the lock that it held
 
 

@@ -14,7 +14,7 @@ from queue import Empty, SimpleQueue
 from threading import Event, Thread
 from typing import IO, Self
 
-from labelstore.scheduler.parts import Failure, Part, Tell
+from labelstore.scheduler.parts import Failure, JobPart, Tell
 from labelstore.settings import cron
 
 _GRACE_SECONDS = 10
@@ -23,7 +23,7 @@ _GRACE_WHEN_STOPPING = 0.6
 
 
 class Child:
-    """Starts with the first part, and starts afresh after a failure that may have harmed it."""
+    """The process starts on first use, and again after a failure that may have harmed it."""
 
     def __init__(self, folder: Path, stop: Event) -> None:
         self._folder, self._stop = folder, stop
@@ -36,7 +36,7 @@ class Child:
     def __exit__(self, *error: object) -> None:
         self._end(_GRACE_WHEN_STOPPING)
 
-    def do(self, part: Part, time_limit: str, tell: Tell) -> Failure | None:
+    def do(self, part: JobPart, time_limit: str, tell: Tell) -> Failure | None:
         """Raises KeyboardInterrupt once `stop` is set."""
         process = self._process or self._start()
         assert process.stdin is not None

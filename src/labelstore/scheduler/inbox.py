@@ -10,9 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
+from labelstore.db import jobs, task_edits
+from labelstore.db.jobs import InboxFile
+from labelstore.engine.workspace import Workspace
 from labelstore.errors import InputError, UnavailableError
 from labelstore.progress import log
-from labelstore.scheduler.timetable import InboxFile, Timetable
 from labelstore.settings import cron
 from labelstore.settings.jobs import JobSettings
 
@@ -23,10 +25,10 @@ _UNFINISHED = (".part", ".partial", ".filepart", ".tmp", ".temp", ".crdownload",
 
 
 def new_files(
-    timetable: Timetable, job: JobSettings, stop: Event
+    workspace: Workspace, job: JobSettings, stop: Event
 ) -> tuple[list[InboxFile], list[InboxFile]]:
-    """Those that are complete, oldest first, and the others. It waits for young ones to settle."""
-    found = _not_imported(timetable, job)
+    """The complete files, oldest first, and the others. It waits up to `settle` for new ones."""
+    found = _not_imported(workspace, job)
     if not found:
         return [], []
     settle = cron.seconds(job.settle)
@@ -39,23 +41,24 @@ def new_files(
     being_written = set(_open_for_writing())
     complete = {
         file
-        for file in found.intersection(_files(timetable, job))
-        if file.size and str((timetable.folder / file.path).resolve()) not in being_written
+        for file in found.intersection(_files(workspace, job))
+        if file.size and str((workspace.folder / file.path).resolve()) not in being_written
     }
     return sorted(complete, key=_arrival), sorted(found - complete, key=_arrival)
 
 
-def _not_imported(timetable: Timetable, job: JobSettings) -> set[InboxFile]:
-    imported = timetable.imported_files()
+def _not_imported(workspace: Workspace, job: JobSettings) -> set[InboxFile]:
+    with workspace.db.read() as session:
+        imported = jobs.imported_files(session)
     for_any_task = {file._replace(task="") for file in imported}
 
     def is_imported(file: InboxFile) -> bool:
         if Path(file.path).parent == Path(job.inbox).expanduser():
             return file in imported
-        # After a rename, a subfolder's name may pass to another task. Its old files do not.
+        # After a rename, another task may take a subfolder's name. It must not get the old files.
         return file._replace(task="") in for_any_task
 
-    files = _files(timetable, job)
+    files = _files(workspace, job)
     return {file for file in files if not (is_imported(file) or file.unnamed() in imported)}
 
 
@@ -63,18 +66,20 @@ def _arrival(file: InboxFile) -> tuple[int, str]:
     return file.modified_ns, file.path
 
 
-def _files(timetable: Timetable, job: JobSettings) -> Iterator[InboxFile]:
+def _files(workspace: Workspace, job: JobSettings) -> Iterator[InboxFile]:
     """The inbox's own files, and those in subfolders that have a task's name, or an earlier one."""
     inbox, is_named = Path(job.inbox).expanduser(), "inbox" in job.model_fields_set
-    if not (timetable.folder / inbox).is_dir():
+    if not (workspace.folder / inbox).is_dir():
         if is_named:
-            raise UnavailableError(f"The inbox {timetable.folder / inbox} is not there.")
+            raise UnavailableError(f"The inbox {workspace.folder / inbox} is not there.")
         return
-    known = timetable.tasks()
-    # Jobs share the default inbox, so a file there is not the task's of whichever job comes first.
+    known = [task.name for task in workspace.tasks()]
+    with workspace.db.read() as session:
+        renamed = task_edits.by_any_name(session)
+    # Jobs share the default inbox, so a job for one of several tasks must not claim its files.
     owner = job.only_task if is_named or set(known) <= {job.only_task} else None
-    tasks, renamed = set(job.tasks or known), timetable.tasks_by_any_name()
-    for entry in (timetable.folder / inbox).iterdir():
+    tasks = set(job.tasks or known)
+    for entry in (workspace.folder / inbox).iterdir():
         name = unicodedata.normalize("NFC", entry.name)  # macOS decomposes names
         if not entry.is_dir():
             task = job.import_options.get("task") or owner or ""

@@ -11,10 +11,11 @@ from functools import partial
 from pathlib import Path
 from threading import Event
 
+from labelstore.engine import jobs
+from labelstore.engine.workspace import Workspace
 from labelstore.scheduler import inbox
 from labelstore.scheduler.child import Child
-from labelstore.scheduler.parts import Failure, Part, Tell
-from labelstore.scheduler.timetable import ScheduledJob, Timetable
+from labelstore.scheduler.parts import Failure, JobPart, Tell
 from labelstore.settings import cron
 from labelstore.settings.jobs import JobSettings, ScheduleSettings
 from labelstore.store import Store
@@ -40,16 +41,16 @@ class Report:
 
 def run_once(folder: Path, names: Sequence[str], tell: Tell) -> list[Report]:
     """Run these jobs, or all, now. One that is running elsewhere is waited for."""
-    runner, timetable = Runner(folder, tell, Event()), Timetable(folder)
-    scheduled = runner.reread_settings().scheduled
+    runner = Runner(folder, tell, Event())
+    workspace, scheduled = runner.workspace, runner.reread_settings().scheduled
     for unknown in set(names) - set(scheduled):
-        timetable.job(unknown)
+        jobs.named(workspace, unknown)  # raises the error that lists the jobs
     reports = []
     for name in names or scheduled:
         try:
-            timetable.job(name)  # makes the store, if only its settings are there
-            with timetable.claim(name, wait=True):
-                reports.append(runner.run(timetable.job(name), "once"))
+            jobs.named(workspace, name)  # makes the store, if only its settings are there
+            with workspace.db.lock(jobs.lock_name(name)):
+                reports.append(runner.run(jobs.named(workspace, name), "once"))
         except Exception as error:
             reports.append(runner.conclude(Report(name, [], [Failure.of(error)])))
     return reports
@@ -58,7 +59,7 @@ def run_once(folder: Path, names: Sequence[str], tell: Tell) -> list[Report]:
 class Runner:
     def __init__(self, folder: Path, tell: Tell, stop: Event) -> None:
         self.folder, self._tell, self.stop = folder, tell, stop
-        self._timetable, self._store = Timetable(folder), Store(folder)
+        self.workspace, self._store = Workspace(folder), Store(folder)
         self._settings = ScheduleSettings.model_validate({})
 
     def tell(self, line: str) -> None:
@@ -66,15 +67,18 @@ class Runner:
             self._tell(line)
 
     def reread_settings(self) -> ScheduleSettings:
-        """The last that could be read are kept, so that a broken file still raises the alert."""
-        self._settings = self._timetable.night_settings()
+        """The last valid settings are kept, so that the alert still runs if the file breaks."""
+        self._settings = self.workspace.settings
         return self._settings
 
-    def run(self, job: ScheduledJob, cause: str) -> Report:
-        """For whoever has claimed the job. Raises KeyboardInterrupt once `stop` is set."""
+    def run(self, job: jobs.ScheduledJob, cause: str) -> Report:
+        """The caller holds the job's lock. Raises KeyboardInterrupt once `stop` is set."""
         report = Report(job.name)
         self.tell(f"{job.name}: started.")
-        with self._timetable.recorded(job, cause) as run, Child(self.folder, self.stop) as child:
+        with (
+            jobs.recorded(self.workspace, job, cause) as run,
+            Child(self.folder, self.stop) as child,
+        ):
             for parts in (self._imports, self._steps, self._exports):
                 try:
                     for part in parts(job.settings, report):
@@ -88,7 +92,7 @@ class Runner:
         return self.conclude(report)
 
     def conclude(self, report: Report) -> Report:
-        """Tell the outcome, and run the alert. Text from the data reaches it only as input."""
+        """Tell the outcome, and run the alert. Users' text goes only to its standard input."""
         self.tell("\n  ".join([f"{report.job}: {report.outcome}.", *report.reasons]))
         command = self._settings.on_failure if report.failures else self._settings.on_success
         if command is None:
@@ -113,31 +117,31 @@ class Runner:
             self.tell(f"{report.job}: the alert could not start: {error}.")
         return report
 
-    def _imports(self, job: JobSettings, report: Report) -> Iterator[Part]:
+    def _imports(self, job: JobSettings, report: Report) -> Iterator[JobPart]:
         if "import" not in job.steps:
             return
-        ready, unfinished = inbox.new_files(self._timetable, job, self.stop)
+        ready, unfinished = inbox.new_files(self.workspace, job, self.stop)
         for file in unfinished:
             self._note(report, f"{file.path} is still being written, and waits for the next run.")
         for file in ready:
             arguments = {"file": file, "options": job.import_options}
-            yield Part("import", f"import {file.path}", arguments)
+            yield JobPart("import", f"import {file.path}", arguments)
 
-    def _steps(self, job: JobSettings, report: Report) -> Iterator[Part]:
+    def _steps(self, job: JobSettings, report: Report) -> Iterator[JobPart]:
         steps = [step for step in job.steps if step not in ("import", "export")]
         if not steps:
             return
         stale, known = self._store.stale(*steps), self._store.tasks()
         for task in job.tasks or stale:
             if task in stale or task not in known:  # running an unknown task fails, and says why
-                yield Part("run", task, {"task": task, "steps": steps, "device": job.device})
+                yield JobPart("run", task, {"task": task, "steps": steps, "device": job.device})
 
-    def _exports(self, job: JobSettings, report: Report) -> Iterator[Part]:
+    def _exports(self, job: JobSettings, report: Report) -> Iterator[JobPart]:
         for export in job.exports:
             options = {"task": job.only_task} | (export.model_extra or {})
-            yield Part("export", f"export {export.to}", {"to": export.to, "options": options})
+            yield JobPart("export", f"export {export.to}", {"to": export.to, "options": options})
 
-    def _do(self, child: Child, part: Part, job: JobSettings, report: Report) -> None:
+    def _do(self, child: Child, part: JobPart, job: JobSettings, report: Report) -> None:
         attempt = partial(child.do, part, job.time_limit, partial(self._note, report))
         failure = attempt()
         for retry in range(job.retries):

@@ -1,14 +1,17 @@
-"""The parts of a job, which succeed or fail apart: an import, a task's steps, an export."""
+"""A job's parts, each of which may fail on its own: an import, a task's steps, an export."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from labelstore.db import jobs
+from labelstore.engine import freshness
+from labelstore.engine.workspace import Workspace
 from labelstore.errors import InputError, LabelstoreError, StoreError
-from labelstore.scheduler.timetable import InboxFile, Timetable
 from labelstore.store import Store
 
 if TYPE_CHECKING:
@@ -21,10 +24,11 @@ Tell = Callable[[str], None]
 class Failure:
     reason: str
     may_pass: bool
+    """Whether trying again may help."""
 
     @classmethod
     def of(cls, error: Exception) -> Failure:
-        """Any error may pass, such as a GPU's, unless we know that the user must mend it."""
+        """Any error is worth a retry, unless we know that the user must correct something."""
         is_clear = isinstance(error, LabelstoreError | OSError)
         reason = str(error) if is_clear else f"{type(error).__name__}: {error}"
         storable = reason.encode(errors="replace").decode().replace("\0", "?")
@@ -32,7 +36,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Part:
+class JobPart:
     action: Literal["import", "run", "export"]
     title: str
     arguments: dict[str, Any]
@@ -46,7 +50,7 @@ class Part:
 
 
 def _import(store: Store, tell: Tell, file: list[Any], options: dict[str, Any]) -> None:
-    found = InboxFile(*file)
+    found = jobs.InboxFile(*file)
     if not found.task and len(store.tasks()) > 1:
         raise InputError("The store has several tasks. Move the file to a subfolder named for one.")
     path, options = store.folder / found.path, options | {"task": found.task or None}
@@ -55,10 +59,11 @@ def _import(store: Store, tell: Tell, file: list[Any], options: dict[str, Any]) 
         return
     (added,) = store.import_(path, **options)
     shown = Path(found.path).with_name(added.file).as_posix()
-    if added.file != path.name:  # it is named for a forgotten annotator
+    if added.file != path.name:  # the file's name held that of a forgotten annotator
         found = found.unnamed()
     # If the process dies just here, the next run finds the file identical and adds nothing.
-    Timetable(store.folder).note_imported(found)
+    with Workspace(store.folder).db.write() as session:
+        jobs.note_imported(session, found)
     aside = f"; {len(added.set_aside):,} rows set aside" if added.set_aside else ""
     batch = f", as batch {added.batch}" if added.batch else ""
     tell(f"{added.task}, import: {added.n_added:,} annotations from {shown}{batch}{aside}.")
@@ -73,7 +78,9 @@ def _run(store: Store, tell: Tell, task: str, steps: list[str], device: str) -> 
 
 
 def _export(store: Store, tell: Tell, to: str, options: dict[str, Any]) -> None:
-    if Timetable(store.folder).refresh_export(store.folder / Path(to).expanduser(), options):
+    workspace, folder = Workspace(store.folder), store.folder / Path(to).expanduser()
+    task, export = workspace.task(options.get("task")), partial(store.export, folder, **options)
+    if freshness.refresh_export(workspace, task, folder, options, export):
         tell(f"export: refreshed {to}.")
 
 

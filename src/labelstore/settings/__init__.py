@@ -13,7 +13,7 @@ from labelstore.settings.models import ModelSettings
 
 class TaskSettings(ContentSettings, ModelSettings, LabelSettings):
     def changed(self, **changes: Any) -> "TaskSettings":
-        """With these values, checked, in place of ours. None changes nothing."""
+        """A copy with these values, which are checked. A value of None changes nothing."""
         given = {name: value for name, value in changes.items() if value is not None}
         try:
             return TaskSettings.model_validate(self.model_dump(exclude_unset=True) | given)

@@ -3,6 +3,7 @@
 APScheduler 3.11's CronTrigger reads them otherwise: it counts weekdays from Monday, asks for both
 the day and the weekday, drops the step of `jan-dec/3` and refuses `*/60`. It also runs twice in a
 repeated hour, and loses a skipped time when asked just after the clocks have gone forward.
+cronsim 2.9 refuses `sat-sun`, and runs a skipped 02:30 at 03:00 instead of 03:30.
 """
 
 from __future__ import annotations
@@ -59,7 +60,7 @@ class Calendar:
         return day.month in self.months and (any if self.either_day else all)(matches)
 
     def _times(self, day: date, zone: tzinfo) -> set[datetime]:
-        """A time that the clocks skip comes as much later. One that they repeat comes once.
+        """A time that the clocks skip runs later by the size of the jump. A repeated one runs once.
 
         Only a job of every hour runs in both passes of a repeated hour, so that it leaves no gap.
         """
@@ -98,7 +99,7 @@ def parse(line: str) -> Calendar | Every:
 
 
 def seconds(duration: str) -> int:
-    """Of a duration such as 90s, 10m, 6h or 2d."""
+    """The length of a duration such as 90s, 10m, 6h or 2d."""
     if not (found := re.fullmatch(r"\s*([1-9][0-9]{0,4}) ?([smhd])\s*", duration)):
         raise ValueError(
             'give a whole number from 1 to 99999 and its unit, as in "90s", "10m", "6h" or "2d"'

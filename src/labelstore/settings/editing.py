@@ -80,7 +80,7 @@ def _uncommented(text: str, task: str | None, names: Iterable[str]) -> str:
 
 
 def _inline(value: Any) -> Any:
-    """A table of its own would take in the settings that follow it."""
+    """A dictionary is written inline, since a [table] would capture the settings after it."""
     import tomlkit
 
     if not isinstance(value, dict):

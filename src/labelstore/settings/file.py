@@ -33,8 +33,8 @@ class SettingsFile:
         return _parsed(self.text())
 
     def text(self) -> str:
-        """Checked to be valid and whole."""
-        last = self.last_text()  # first, since a writer changes it last
+        """The file's text, checked to be valid and not cut short."""
+        last = self.last_text()  # read first, since a writer updates this copy after the file
         remedy = ", or put the last settings back with `labelstore verify --repair`" * bool(last)
         try:
             text = _text(self.path)
@@ -65,7 +65,7 @@ class SettingsFile:
         return _parsed(self.last_text())
 
     def keep(self, text: str) -> None:
-        """Take these as the last settings. A read-only store keeps none."""
+        """Save the text as the copy of the last settings. A read-only store keeps none."""
         if text != self.last_text():
             with suppress(OSError):
                 _write(self.kept, text)
@@ -80,7 +80,7 @@ class SettingsFile:
                 self.keep(edited)
 
     def rewrite(self, text: str) -> None:
-        """Put this in place of the file and of its copy, as a change that is meant."""
+        """Replace both the file and its copy, so that removed settings do not count as lost."""
         self.kept.unlink(missing_ok=True)
         _write(self.path, text)
         self.keep(text)
@@ -102,14 +102,14 @@ def chosen(settings: Settings | TaskSettings) -> dict[str, Any]:
 
 
 def _cut_off(last: str, text: str) -> dict[str, Any]:
-    """What a file has lost that is empty, or is the start of the last one."""
+    """The settings that were lost, if the text is empty or is only the start of the last text."""
     if text == last or (text.strip() and not last.startswith(text)):
         return {}
     rest = last[len(text) :]
     if not text.strip() or (not text.endswith("\n") and "\n" in rest and rest[0] != "\n"):
         scope = ""  # it is empty, or ends within a line
     elif "\n#" in rest or "\n[" in rest:
-        scope = "tasks."  # users remove a job or a last value, but hardly both or our comments
+        scope = "tasks."  # comments or sections went too, which a user's edit seldom does
     else:
         return {}
     before, now = _flat(chosen(_parsed(last))), {}
@@ -128,7 +128,7 @@ def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 @lru_cache(2)
 def _parsed(text: str) -> Settings:
-    """Every step of every task reads the file, which grows with the tasks."""
+    """This is cached, since every step of every task reads the file, which grows with the tasks."""
     return Settings.model_validate(tomllib.loads(text))
 
 

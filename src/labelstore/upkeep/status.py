@@ -123,7 +123,7 @@ def _jobs(workspace: Workspace) -> list[Facts]:
 
 
 def _confirmed(workspace: Workspace, task: Task, run: Run) -> Run:
-    """The run, as `interrupted` if it says `running` but has lost its process."""
+    """The run, as `interrupted` if it says `running` but its process has died."""
     if run.outcome != "running":
         return run
     lock = running.lock_name(task, run.step)
@@ -142,8 +142,8 @@ def _confirmed_job(workspace: Workspace, run: Facts) -> Facts:
 
 
 def _if_free(workspace: Workspace, lock: str, read: Callable[[Session], Found]) -> Found | None:
-    """What `read` finds while nobody holds the lock, since a run may just have ended; or None."""
-    # Those who only look take turns, or each would take the other for the run's process.
+    """None if the lock is held. Otherwise read the run again, since it may just have ended."""
+    # Without the lock `probe`, two of these checks at once would mistake each other for the run.
     with workspace.db.lock("probe"), workspace.db.lock(lock, wait=False) as free:
         if not free:
             return None
@@ -200,7 +200,7 @@ def _task_problems(task: Facts) -> list[str]:
         for name, step in task["steps"].items()
         if step["state"] in ("failed", "interrupted")
     ]
-    # With none in use, the model was retired, as after `detach`, and did not lose to another.
+    # If no model is in use, this one was retired, as by `detach`, which is not a problem.
     if (model := task["model"]) and not model["promoted"] and model["in_use"] is not None:
         problems.append(
             f"{task['task']}: model {model['version']} was not promoted, and "

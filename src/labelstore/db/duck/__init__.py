@@ -33,7 +33,7 @@ class DuckDatabase(Database):
         """Any new database file, while it is written under the lock `database`."""
         self.set_aside = hidden / "damaged"
         self.is_published = hidden / "published"
-        """The copy's size and time, while it has every commit. Its loss costs one publication."""
+        """Holds the copy's size and time while it is up to date. If lost, we publish again."""
         self._kept: KeptTurn | None = None
         self._was_checked = False
         self._published_revision: int | None = None
@@ -156,7 +156,7 @@ class DuckDatabase(Database):
 
     @contextmanager
     def alone(self) -> Iterator[None]:
-        """With the file closed. Reading its bytes while it is open would drop DuckDB's own lock."""
+        """Keep the file closed. Reading its bytes while it is open would drop DuckDB's own lock."""
         with self._failures(), self.lock("database"):
             yield
 
@@ -229,7 +229,7 @@ class DuckDatabase(Database):
         new = session.events if self.journal.exists() else events.every(session)
         with interrupts.deferred():
             super()._commit(session)
-            with suppress(OSError):  # the commit stands, and a full disk must not say otherwise
+            with suppress(OSError):  # the commit is saved, so a full disk must not fail it now
                 journal.append(self.journal, new)
 
     def _back_up(self, revision: str) -> None:
@@ -268,7 +268,7 @@ class DuckDatabase(Database):
             raise self.damage_error(found)
 
     def _look_at_published(self) -> None:
-        """Once, since this process then sees every later commit."""
+        """Read the copy's revision. Once is enough, since we then see every later commit."""
         if self._published_revision is None:
             self._published_revision = damage.last_revision(self.published) or 0
 
@@ -278,7 +278,7 @@ class DuckDatabase(Database):
             self._require_every_commit(session)
 
     def _require_every_commit(self, session: Session) -> None:
-        """DuckDB opens a file that has lost its log, or an old one with a newer log, as it is."""
+        """DuckDB does not notice a lost log, or an old file beside a newer log, so we check."""
         last, is_gapless = events.extent(session)
         logged = [change.revision for change in journal.read(self.journal, only_last=True)]
         if not is_gapless or last < max([*logged, self._published_revision or 0]):

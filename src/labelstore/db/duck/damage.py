@@ -17,7 +17,7 @@ from labelstore.db.duck.engine import attached, log_of
 
 _HEADER, _N_HEADERS, _BLOCK = 4096, 3, 262_144
 _FIRST_BLOCK = _N_HEADERS * _HEADER
-_ITERATION, _N_BLOCKS = 1, 4  # words of the second and third header, of which the later one holds
+_ITERATION, _N_BLOCKS = 1, 4  # words of the second and third header, of which the newer one counts
 _SEED, _FACTOR = np.uint64(5381), np.uint64(0xBF58476D1CE4E5B9)
 
 
@@ -27,12 +27,12 @@ def find(database: Path) -> str | None:
         return "it is missing"
     if not log_of(database).exists() and _is_complete(database) and not any(_failing(database)):
         return None
-    # A block that is not in use may fail after a crash, so DuckDB has the last word.
+    # A block that is not in use may fail after a crash, so DuckDB reads every table to decide.
     return _unreadable(database)
 
 
 def last_revision(copy: Path) -> int | None:
-    """How far a copy of the database goes; None if it is missing or cannot be read."""
+    """The last revision in a copy of the database; None if it is missing or cannot be read."""
     with suppress(duckdb.Error), attached(copy) as connection:
         [(last,)] = connection.execute("SELECT coalesce(max(revision), 0) FROM _events").fetchall()
         return int(last)

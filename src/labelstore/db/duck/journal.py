@@ -1,4 +1,4 @@
-"""A list of the store's events beside its database, which tells what a damaged one has lost.
+"""A file that lists the store's events, so that a repair can say which of them were lost.
 
 Each line is a checksum and an event as JSON. A line that fails its checksum is passed over.
 """

@@ -47,7 +47,7 @@ class MemoryDatabase(Database):
             yield DuckSession(self._connection)
 
     def _commit(self, session: Session) -> None:
-        """Later sessions see the change all the same."""
+        """All sessions share one transaction, so they see the change without a commit."""
 
 
 @contextmanager
@@ -62,7 +62,7 @@ def in_memory() -> Iterator[MemoryDatabase]:
 
 @cache
 def _empty_tables() -> sa.Connection:
-    """Making them takes longer than aggregating a small frame. They last while this is open."""
+    """The tables are made once, since that is slow. They last while this connection is open."""
     settings = {name: value for name, value in config().items() if name != "memory_limit"}
     engine = sa.create_engine(
         sa.URL.create("duckdb", database=":memory:labelstore"),

@@ -75,7 +75,7 @@ class ReadOnlyDatabase(DuckDatabase):
 
     def query(self, query: Query) -> pa.Table:
         if self._copied is None and not self.original.is_behind():
-            with suppress(duckdb.Error):  # the temporary copy shows whose fault it was
+            with suppress(duckdb.Error):  # the retry below tells a bad query from damage
                 return sandbox.query(self.original.published, query)
         with self.alone():
             self._refresh()
@@ -109,7 +109,7 @@ class ReadOnlyDatabase(DuckDatabase):
             yield
 
     def _look_at_published(self) -> None:
-        """Only a write or a publication could harm it."""
+        """The check protects the published copy from writes, and this class makes none."""
 
     def _commit(self, session: Session) -> None:
         self.is_published.unlink(missing_ok=True)
@@ -119,7 +119,7 @@ class ReadOnlyDatabase(DuckDatabase):
         """The original stays as it is."""
 
     def _refresh(self) -> None:
-        """Another user may be writing, so copy until the files have stood still for one copy."""
+        """Another user may be writing, so copy until no file changed during the copy."""
         pairs = [
             (self.original.journal, self.journal),
             (self.original.live, self.live),

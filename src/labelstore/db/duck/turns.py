@@ -18,7 +18,7 @@ _TRY_EVERY, _WATCH_EVERY = 0.005, 0.01
 
 @contextmanager
 def file_lock(path: Path, wait: bool) -> Iterator[bool]:
-    """Yields whether it was got. Any thread may release it."""
+    """Yields whether it was acquired. Any thread may release it."""
     lock = FileLock(path, thread_local=False)
     try:
         while True:

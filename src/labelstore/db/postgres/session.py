@@ -43,7 +43,7 @@ class PostgresSession(Session):
 
     def _copied(self, cursor: Any, sql: str, parameters: _Parameters) -> pa.Table:
         with cursor:
-            # A prepared statement is exactly one, so the text cannot end the COPY and go on.
+            # Only a single statement can be prepared, so the text cannot add another after COPY.
             cursor.execute(f"SELECT * FROM (\n{sql}\n) AS result LIMIT 0", parameters, prepare=True)
             names = [column.name for column in cursor.description]
             schema = pa.schema(
@@ -79,7 +79,7 @@ class PostgresSession(Session):
 
 
 def _bound(sql: str, values: dict[str, Any]) -> tuple[str, _Parameters]:
-    """The statement and its parameters. Only when there are some does psycopg heed a `%`."""
+    """The statement and its parameters. psycopg treats `%` as special only if there are any."""
     places, texts = separated(values)
     parameters: dict[str, str | None] = {}
     for name, text in texts.items():

@@ -1,4 +1,4 @@
-"""What items look like."""
+"""The images, texts and features that are attached to items."""
 
 from sqlalchemy import BigInteger, Integer, String
 

@@ -1,4 +1,4 @@
-"""What the scheduler remembers."""
+"""The scheduler's records."""
 
 from sqlalchemy import BigInteger, DateTime, String
 

@@ -15,7 +15,8 @@ import pyarrow as pa
 from harness import LABELSTORE, print_table, process_cost, timed
 
 import labelstore
-from labelstore.ui.desk import Choice, Wanted
+from labelstore.steps.review import queue
+from labelstore.steps.review.records import CardDecision, ClaimRequest
 
 CLASSES, ANNOTATORS, VOTES_PER_ITEM = 10, 5_000, 3
 REVIEWER = {"task": "large", "reviewer": "benchmark"}
@@ -47,10 +48,9 @@ def build(folder, n_items):
 def age(store, random, n_decided):
     """As after a day's work: decisions, and then votes that the queue must check them against."""
     for _ in range(max(n_decided // 100, 1)):
-        cards = store.desk.hand_out(Wanted("earlier", 100)).cards
-        store.desk.settle(
-            "earlier", [Choice(c.id, 0, "label", c.suggestion or c.label) for c in cards]
-        )
+        cards = queue.claim(store._workspace, None, ClaimRequest("earlier", 100)).cards
+        decisions = [CardDecision(c.id, 0, "label", c.suggestion or c.label) for c in cards]
+        queue.decide(store._workspace, None, "earlier", decisions)
     late = [card.item for card in cards]
     labels = [f"class-{number}" for number in random.integers(CLASSES, size=len(late))]
     store.import_(pa.table({"item": late, "annotator": ["late"] * len(late), "label": labels}))
@@ -64,19 +64,19 @@ def review(client, n_pages):
 
     def load_page():
         client.get("/", params={"task": REVIEWER["task"]}).raise_for_status()
-        return post("hand", count=10)
+        return post("claim", count=10)
 
     pages, decisions = [], []
     for _ in range(n_pages):
-        hand, seconds = timed(load_page)
+        claimed, seconds = timed(load_page)
         pages.append(seconds)
-        for card in hand["cards"][:4]:
+        for card in claimed["cards"][:4]:
             label = card["suggestion"] or card["label"]
             choice = {"id": card["id"], "version": card["version"], "action": "label"}
             answer, seconds = timed(post, "decisions", choices=[choice | {"label": label}])
             assert not answer["refused"]
             decisions.append(seconds)
-    return pages, decisions, hand["waiting"]
+    return pages, decisions, claimed["waiting"]
 
 
 def measure(folder, n_pages):

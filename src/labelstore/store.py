@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Unpack
 
@@ -54,7 +53,6 @@ if TYPE_CHECKING:
         TaskSize,
         Verified,
     )
-    from labelstore.ui.desk import Desk
 
 Place = str | os.PathLike[str]
 
@@ -382,7 +380,6 @@ class Store:
         """Serve the review page until interrupted. `on_ready` is given its link."""
         from labelstore.ui import review
 
-        self.desk.outline(task)  # a missing store or task is told here, not in the browser
         access = review.Access.of(host, token, allow_host)
         review.serve(self, access, host, port, lambda port: on_ready(access.link(port, task)))
 
@@ -589,12 +586,6 @@ class Store:
             if path.resolve().is_relative_to(own.resolve()):
                 raise InputError(f"{path} is a part of the store. Write somewhere else.")
         return path
-
-    @cached_property
-    def desk(self) -> Desk:
-        from labelstore.ui.desk import Desk
-
-        return Desk(self._workspace)
 
     def _dataset(self, task: str | None, format: str, options: Mapping[str, Any]) -> Dataset:
         from labelstore.steps import export

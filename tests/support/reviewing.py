@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pandas as pd
 from fastapi.testclient import TestClient
 
+from labelstore.steps.review import cards
 from labelstore.ui.review.access import Access
 from labelstore.ui.review.app import create_app
 from tests.support.pictures import noise
@@ -35,15 +36,24 @@ def add_task(store, task, kind, *given):
     return store
 
 
+def kept_open(store):
+    """A block in which the database stays open, as the server keeps it."""
+    return store._workspace.db.kept_open(idle_seconds=20)
+
+
+def card_of(store, item, task=None):
+    return cards.of_item(store._workspace, task, item)
+
+
 def client_of(store, access=None):
     app = create_app(store, access or Access.of("127.0.0.1"))
     return TestClient(app, base_url=ORIGIN, headers={"Origin": ORIGIN})
 
 
 @contextmanager
-def review_process(store):
+def review_process(store, program=("-m", "labelstore")):
     """`labelstore review` on a free port, and its link."""
-    line = [sys.executable, "-m", "labelstore", "--store", store.folder, "review", "--port", "0"]
+    line = [sys.executable, *program, "--store", store.folder, "review", "--port", "0"]
     with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield server, server.stdout.readline().strip()

@@ -1,4 +1,4 @@
-"""`explain`: an item's story in plain words."""
+"""`explain`: why an item has its label, in plain words."""
 
 from __future__ import annotations
 
@@ -41,15 +41,15 @@ def explain(
     as_json: Annotated[bool, typer.Option("--json", help="Print all of it as JSON.")] = False,
 ) -> None:
     """Say why an item has its label, and how that came about."""
-    story = open_store(context).explain(item, task=task)
+    explanation = open_store(context).explain(item, task=task)
     if as_json:
-        say(json.dumps(asdict(story), default=str, indent=2))
+        say(json.dumps(asdict(explanation), default=str, indent=2))
         return
-    say(_headline(story.quality))
-    if story.annotations:
+    say(_headline(explanation.quality))
+    if explanation.annotations:
         say()
-        _show_votes(story)
-    for paragraph in (_models(story), _history(story)):
+        _show_votes(explanation)
+    for paragraph in (_models(explanation), _history(explanation)):
         if lines := list(paragraph):
             say("\n" + "\n".join(lines))
 
@@ -82,7 +82,7 @@ def _headline(quality: Row) -> str:
     return " ".join(sentences)
 
 
-def _show_votes(story: Explanation) -> None:
+def _show_votes(explanation: Explanation) -> None:
     show_table(
         ["annotator", "answer", "weight", "batch", "note"],
         [
@@ -93,11 +93,11 @@ def _show_votes(story: Explanation) -> None:
                 row["batch"],
                 _remark(row),
             )
-            for row in story.annotations[:_VOTES_SHOWN]
+            for row in explanation.annotations[:_VOTES_SHOWN]
         ],
     )
-    if (more := len(story.annotations) - _VOTES_SHOWN) > 0:
-        shares = ", ".join(f"{row['label']!r} {row['share']:.0%}" for row in story.nda[:10])
+    if (more := len(explanation.annotations) - _VOTES_SHOWN) > 0:
+        shares = ", ".join(f"{row['label']!r} {row['share']:.0%}" for row in explanation.nda[:10])
         say(f"... and {more:,} more. In all: {shares}.")
 
 
@@ -107,24 +107,28 @@ def _remark(row: Row) -> str:
     return "a machine's" if row["source"] == "machine" else "uncertain" if row["uncertain"] else ""
 
 
-def _models(story: Explanation) -> Iterator[str]:
-    for row in story.predictions:
+def _models(explanation: Explanation) -> Iterator[str]:
+    for row in explanation.predictions:
         seen = "" if row["out_of_fold"] else ", but it was trained on this item"
         yield f"The model {row['model']} says {row['label']!r} ({row['confidence']:.2f}){seen}."
-    quality = story.quality
+    quality = explanation.quality
     if quality["suspicion"] is not None and quality["label_source"] in ("votes", "machine"):
         unchecked = quality["unchecked_reason"]
         basis = f"From votes alone ({unchecked})" if unchecked else "With votes and models together"
         yield f"{basis}, the label is wrong with probability {quality['suspicion']:.2f}."
-    if flag := story.flag:
+    if flag := explanation.flag:
         differs = flag["suggestion"] not in (None, flag["label"])
         suggestion = f", with the suggestion {flag['suggestion']!r}" if differs else ""
         yield f"It was flagged as {flag['reason']}{suggestion}; the flag is {flag['state']}."
 
 
-def _history(story: Explanation) -> Iterator[str]:
-    entries = [(row["revision"], row["decided_at"], _decision(row)) for row in story.decisions]
-    entries += [(row["revision"], row["changed_at"], _change(row)) for row in story.label_changes]
+def _history(explanation: Explanation) -> Iterator[str]:
+    entries = [
+        (row["revision"], row["decided_at"], _decision(row)) for row in explanation.decisions
+    ]
+    entries += [
+        (row["revision"], row["changed_at"], _change(row)) for row in explanation.label_changes
+    ]
     for _, moment, sentence in sorted(entries, key=lambda entry: entry[0]):
         yield f"{moment:%Y-%m-%d %H:%M} UTC  {sentence}"
 

@@ -1,4 +1,4 @@
-"""All that a reviewer is shown of a few items. Each function gives its rows by item id."""
+"""The rows behind the cards of a few items, grouped by item id."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,29 +8,28 @@ from labelstore.db.content import IMAGE, REFERENCE, TEXT
 from labelstore.db.overview import main_model
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
+from labelstore.protocols.card import NAMES_SHOWN
 
-NAMES_SHOWN = 8
-"""Of the annotators who gave one answer."""
 TEXT_SHOWN = 20_000
-"""Characters of an item's attached text."""
+"""A card shows this many characters of an item's attached text."""
 
 Rows = dict[int, list[dict[str, Any]]]
 
-# DuckDB tests the second form as it scans, and so leaves other rows' columns unread. Only the
-# first lets it skip whole blocks, or PostgreSQL use an index.
+# The items are tested twice on purpose. The plain test lets DuckDB skip blocks and PostgreSQL use
+# an index. DuckDB applies the IS TRUE test while it scans, and so reads no other row's columns.
 _THESE = "task_id = :task AND item_id IN :items AND (item_id IN :items) IS TRUE"
 
 
 def labels(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
     sql = f"""SELECT item_id, item, value_id AS label, label_source, removed
         FROM _labels WHERE {_THESE}"""
-    return _spelled(session, task, "label", _by_item(session, task, item_ids, sql))
+    return _with_labels(session, task, "label", _by_item(session, task, item_ids, sql))
 
 
 def flags(session: Session, task: Task, item_ids: Sequence[int], among: str) -> Rows:
-    """Those that are open, from `_open_flags` or a part of it."""
+    """The open flags. `among` names `_open_flags` or a staged part of it."""
     sql = f"SELECT item_id, reason, score, suggestion_id AS suggestion FROM {among} WHERE {_THESE}"
-    return _spelled(session, task, "suggestion", _by_item(session, task, item_ids, sql))
+    return _with_labels(session, task, "suggestion", _by_item(session, task, item_ids, sql))
 
 
 def assessments(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
@@ -39,13 +38,13 @@ def assessments(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
 
 
 def decisions(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
-    """Oldest first, undone or not."""
+    """Every decision, undone or not, the oldest first."""
     sql = f"SELECT item_id, action, reviewer FROM _decisions WHERE {_THESE} ORDER BY revision"
     return _by_item(session, task, item_ids, sql)
 
 
 def votes(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
-    """For each answer, a few of those who gave it, the most trusted first, and how many did."""
+    """For each label, how many gave it and a few of them, the most trusted first."""
     # With FILTER, DuckDB's window takes time in the square of an answer's votes.
     return _by_item(
         session,
@@ -97,7 +96,7 @@ def content(session: Session, task: Task, item_ids: Sequence[int]) -> Rows:
 
 
 def image(session: Session, hash: str) -> list[dict[str, Any]]:
-    """Where the blob with this hash lies, if it is some item's image."""
+    """The place of the blob with this hash, if it is some item's image."""
     return session.dicts(
         """SELECT pack, start, size FROM _blobs WHERE hash = :hash
         AND blob_id IN (SELECT blob_id FROM _attachments WHERE slot = :slot)""",
@@ -116,8 +115,8 @@ def _by_item(
     return rows
 
 
-def _spelled(session: Session, task: Task, column: str, rows: Rows) -> Rows:
-    """With texts for the value ids in a column. An outer join would read every transcription."""
+def _with_labels(session: Session, task: Task, column: str, rows: Rows) -> Rows:
+    """Replace a column's value ids by their labels. An outer join would read every label."""
     sql = "SELECT value_id, label FROM _values WHERE task_id = :task AND value_id IN :values"
     given = [row for own in rows.values() for row in own if row[column] is not None]
     if given:

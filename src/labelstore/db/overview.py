@@ -1,8 +1,9 @@
-"""A task in figures: its labels, its annotators, and what changed of late."""
+"""A task in figures: its labels, its annotators, and recent changes."""
 
 from typing import Any, Literal
 
 import pyarrow as pa
+import sqlalchemy as sa
 
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
@@ -10,11 +11,15 @@ from labelstore.db.tasks import Task
 Row = dict[str, Any]
 AnnotatorOrder = Literal["spam", "votes", "agreement", "name"]
 
-_ORDERS: dict[AnnotatorOrder, str] = {
-    "spam": "banned DESC, spam_score DESC NULLS LAST, n_votes DESC",
-    "votes": "n_votes DESC",
-    "agreement": "agreement_low DESC NULLS LAST",
-    "name": "lower(annotator)",
+_ORDERS: dict[AnnotatorOrder, list[sa.ColumnElement[Any]]] = {
+    "spam": [
+        sa.column("banned").desc(),
+        sa.column("spam_score").desc().nulls_last(),
+        sa.column("n_votes").desc(),
+    ],
+    "votes": [sa.column("n_votes").desc()],
+    "agreement": [sa.column("agreement_low").desc().nulls_last()],
+    "name": [sa.func.lower(sa.column("annotator"))],
 }
 _COMMONEST = 10
 
@@ -23,18 +28,18 @@ def quality(session: Session, task: Task) -> Row:
     return session.dicts("SELECT * FROM task_quality WHERE task = :task", task=task.name)[0]
 
 
-def label_counts(session: Session, task: Task) -> tuple[list[Row], pa.Table]:
-    """How many items have each source of label and tenth of agreement; and each class or set."""
+def label_counts(session: Session, task: Task, *, each_label: bool) -> tuple[list[Row], pa.Table]:
+    """Counts of items by source of label and tenth of agreement, and if asked, by label."""
     session.stage_query(
         "_counted",
-        """SELECT CASE WHEN :has_classes THEN value_id END AS value_id, is_tie,
+        """SELECT CASE WHEN :each_label THEN value_id END AS value_id, is_tie,
             CASE WHEN removed THEN 'removed' ELSE coalesce(label_source, 'none') END AS source,
             CASE WHEN agreement >= 0.9 THEN 9
                  ELSE CAST(floor(agreement * 10 + 1e-6) AS integer) END AS tenth,
             count(*) AS n_items
         FROM _labels WHERE task_id = :task GROUP BY 1, 2, 3, 4""",
         task=task.id,
-        has_classes=task.kind.has_classes,
+        each_label=each_label,
     )
     total = "CAST(sum(n_items) AS bigint) AS n_items"
     by_source = f"SELECT is_tie, source, tenth, {total} FROM _counted GROUP BY 1, 2, 3"
@@ -54,18 +59,19 @@ def split_sizes(session: Session, task: Task) -> dict[str, int]:
 
 
 def annotators(
-    session: Session, task: Task, order: AnnotatorOrder, limit: int, offset: int, containing: str
+    session: Session,
+    task: Task,
+    order: AnnotatorOrder,
+    limit: int,
+    offset: int = 0,
+    containing: str = "",
 ) -> list[Row]:
     """Rows of `annotator_quality`, each with `n_found`: how many there are on all pages."""
-    return session.dicts(
-        f"""SELECT *, count(*) OVER () AS n_found FROM annotator_quality
-        WHERE task = :task AND strpos(lower(annotator), lower(:containing)) > 0
-        ORDER BY {_ORDERS[order]}, annotator LIMIT :limit OFFSET :offset""",
-        task=task.name,
-        containing=containing,
-        limit=limit,
-        offset=offset,
-    )
+    name = sa.column("annotator")
+    query = _rows_of("annotator_quality", task).add_columns(sa.func.count().over().label("n_found"))
+    if containing:
+        query = query.where(sa.func.strpos(sa.func.lower(name), sa.func.lower(containing)) > 0)
+    return session.dicts(query.order_by(*_ORDERS[order], name).limit(limit).offset(offset))
 
 
 def of_annotator(
@@ -74,12 +80,15 @@ def of_annotator(
     annotator: str,
     view: Literal["annotator_quality", "annotator_confusion"],
 ) -> list[Row]:
-    sql = f"SELECT * FROM {view} WHERE task = :task AND annotator = :annotator"
-    return session.dicts(sql, task=task.name, annotator=annotator)
+    return session.dicts(_rows_of(view, task).where(sa.column("annotator") == annotator))
+
+
+def _rows_of(view: str, task: Task) -> sa.Select[*tuple[Any, ...]]:
+    return sa.select(sa.text("*")).select_from(sa.table(view)).where(sa.column("task") == task.name)
 
 
 def copies_of(session: Session, task: Task, annotator: str) -> list[str]:
-    """Those who count as one with the annotator."""
+    """The annotators who count as one voter with this one."""
     rows = session.rows(
         """SELECT other_annotator FROM annotator_pairs
         WHERE task = :task AND annotator = :annotator AND counted_as_one""",
@@ -112,7 +121,7 @@ def changes_by_cause(session: Session, task: Task, since: int) -> dict[str, int]
 
 
 def commonest_changes(session: Session, task: Task, since: int) -> list[Row]:
-    """From each item's label at that revision to its label now, leaving out what came back."""
+    """The commonest pairs of an item's label at that revision and its other label now."""
     return session.dicts(
         """SELECT old_label, new_label, count(*) AS n_items,
             CAST(sum(count(*)) OVER () AS bigint) AS n_changed
@@ -132,7 +141,7 @@ def commonest_changes(session: Session, task: Task, since: int) -> list[Row]:
 
 
 def main_model(session: Session, task: Task) -> Row:
-    """The `model` that speaks for the rest and its `run`; nothing if none is trained."""
+    """The main `model` and its `run`, or an empty row if no model is trained."""
     rows = session.dicts(
         """SELECT main AS model, run_id AS run
         FROM _trainings JOIN _current_trainings USING (task_id, run_id) WHERE task_id = :task""",

@@ -28,7 +28,7 @@ def entropy_by_votes(session: Session, task: Task, model: str) -> list[Row]:
 
 
 def class_performance(session: Session, task: Task, model: str) -> list[Row]:
-    """On `test`, with `size`: the class's items in all splits. The largest first."""
+    """Scores on `test`, the largest class first. `size` counts a class's items in all splits."""
     return session.dicts(
         """SELECT * FROM (
             SELECT class, split, "precision", recall, n_items,

@@ -1,4 +1,4 @@
-"""The review queue: what waits in it, who holds which items, and how far the work has come."""
+"""The review queue: its items, reviewers' claims on them, and the progress so far."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
+import sqlalchemy as sa
 
 from labelstore.arrays import table
 from labelstore.db.schema.review import claims
@@ -16,12 +17,12 @@ from labelstore.db.tasks import Task
 HELD_FOR = timedelta(minutes=10)
 SKIPPED_FOR = timedelta(hours=12)
 RECENT = 50
-"""The queue runs from likely faults to unlikely ones, so its last decisions say the most."""
+"""Progress shows this many of the last decisions, since they best predict the next flags."""
 
 Pool = Literal["flags", "suggestions", "undecided"]
-"""Open flags by their label, the same by their suggestion, or every label not yet settled."""
+"""Open flags by label, open flags by suggestion, or all labels without gold or a decision."""
 
-_UNSETTLED = """LEFT JOIN _settled_items s USING (task_id, item_id)
+_UNDECIDED = """LEFT JOIN _settled_items s USING (task_id, item_id)
     WHERE s.item_id IS NULL AND task_id = :task"""
 _POOLS: dict[Pool, str] = {
     "flags": "SELECT * FROM _open_flags WHERE task_id = :task",
@@ -31,73 +32,74 @@ _POOLS: dict[Pool, str] = {
     "undecided": f"""SELECT item_id, CAST(NULL AS varchar) AS reason,
             coalesce(suspicion, 1 - confidence) AS score, value_id
         FROM _consensus LEFT JOIN _assessments USING (task_id, item_id)
-        {_UNSETTLED} AND value_id IS NOT NULL""",
+        {_UNDECIDED} AND value_id IS NOT NULL""",
 }
+_WAITING = sa.table("_waiting", *map(sa.column, ("item_id", "reason", "score", "value_id")))
+_VALUES = sa.table("_values", *map(sa.column, ("task_id", "value_id", "label")))
 
 
 @dataclass(frozen=True)
 class Progress:
     decided: int
-    """Flagged items that a reviewer has settled."""
+    """Flagged items that a reviewer has decided on."""
     proved_right: int
     """Those of them that got another label, or were removed."""
     recent: list[bool]
     """Whether each of the last few proved right, the newest first."""
     wrong_in_task: float | None
-    """The sum of the suspicions of all unsettled labels, flagged or not."""
+    """The sum of the suspicions of all undecided labels, flagged or not."""
 
 
 class Waiting:
-    """The items of a pool, for the length of a session."""
+    """The items of a pool, staged until the session ends. `keep` narrows them."""
 
     def __init__(self, session: Session, task: Task, pool: Pool) -> None:
         self._session, self._task = session, task
         session.stage_query("_waiting", _POOLS[pool], task=task.id)
         self.flags = "_open_flags" if pool == "undecided" else "_waiting"
         """The quickest relation that holds its items' open flags."""
-        self._condition = "TRUE"
-        self._values: dict[str, Any] = {}
-
-    def by_reason(self) -> dict[str, int]:
-        sql = "SELECT reason, count(*) FROM _waiting WHERE reason IS NOT NULL GROUP BY reason"
-        return dict(sorted(map(tuple, self._session.rows(sql))))
-
-    def by_label(self) -> pa.Table:
-        """Each `value_id` and `label`, and the `n_items` kept so far that have it."""
-        return self._session.arrow(
-            f"""SELECT value_id, label, n_items FROM _values JOIN (
-                SELECT value_id, count(*) AS n_items FROM _waiting WHERE {self._condition}
-                GROUP BY value_id
-            ) AS counted USING (value_id) WHERE task_id = :task""",
-            task=self._task.id,
-            **self._values,
-        )
+        self._filters: list[sa.ColumnElement[bool]] = []
 
     def keep(self, column: Literal["reason", "value_id"], values: Sequence[str | int]) -> None:
-        self._condition += f" AND {column} IN :{column}"
-        self._values[column] = list(values)
+        self._filters.append(_WAITING.c[column].in_(values))
+
+    def by_reason(self) -> dict[str, int]:
+        reason = _WAITING.c.reason
+        query = self._select(reason, sa.func.count()).where(reason.is_not(None)).group_by(reason)
+        return dict(sorted(map(tuple, self._session.rows(query))))
+
+    def by_label(self) -> pa.Table:
+        """Each `value_id` and `label`, and the `n_items` that have it."""
+        value_id = _WAITING.c.value_id
+        counts = self._select(value_id, sa.func.count().label("n_items")).group_by(value_id)
+        counted = counts.subquery()
+        return self._session.arrow(
+            sa.select(counted, _VALUES.c.label).where(
+                _VALUES.c.value_id == counted.c.value_id, _VALUES.c.task_id == self._task.id
+            )
+        )
 
     def totals(self) -> tuple[int, float | None]:
         """How many wait, and how many of those are expected to be wrong, if any has a score."""
-        sql = f"SELECT count(*), sum(score) FROM _waiting WHERE {self._condition}"
-        [(count, wrong)] = self._session.rows(sql, **self._values)
+        query = self._select(sa.func.count(), sa.func.sum(_WAITING.c.score))
+        [(count, wrong)] = self._session.rows(query)
         return count, wrong if count else 0
 
     def first(self, count: int, but: Collection[int] = ()) -> list[int]:
-        """The likeliest faults."""
-        rows = self._session.rows(
-            f"""SELECT item_id FROM _waiting WHERE {self._condition}
-            ORDER BY score DESC NULLS LAST, item_id LIMIT :enough""",
-            enough=count + len(but),
-            **self._values,
-        )
+        """The items whose labels are most likely to be wrong."""
+        item_id, score = _WAITING.c.item_id, _WAITING.c.score
+        query = self._select(item_id).order_by(score.desc().nulls_last(), item_id)
+        rows = self._session.rows(query.limit(count + len(but)))
         return [row.item_id for row in rows if row.item_id not in but][:count]
 
     def among(self, item_ids: Collection[int]) -> set[int]:
         if not item_ids:
             return set()
-        sql = f"SELECT item_id FROM _waiting WHERE {self._condition} AND item_id IN :items"
-        return {row.item_id for row in self._session.rows(sql, items=[*item_ids], **self._values)}
+        query = self._select(_WAITING.c.item_id).where(_WAITING.c.item_id.in_(list(item_ids)))
+        return {row.item_id for row in self._session.rows(query)}
+
+    def _select(self, *columns: sa.ColumnElement[Any]) -> sa.Select[*tuple[Any, ...]]:
+        return sa.select(*columns).where(*self._filters)
 
 
 def claimed(session: Session, task: Task, reviewer: str) -> tuple[set[int], set[int]]:
@@ -139,7 +141,7 @@ def claim(
 
 
 def progress(session: Session, task: Task) -> Progress:
-    # Against the label that the reviewer found, since the votes' own may have changed since.
+    # A decision is compared with the label that the reviewer saw, as the consensus may have moved.
     rows = session.rows(
         """WITH changes AS (
             SELECT item_id, first_value(old_label) OVER item AS found,
@@ -147,7 +149,7 @@ def progress(session: Session, task: Task) -> Progress:
             FROM _label_history WHERE task_id = :task AND cause = 'decision'
             WINDOW item AS (PARTITION BY item_id ORDER BY revision
                             ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
-        ), settled AS (
+        ), on_flags AS (
             SELECT item_id, revision,
                    item_id IN (SELECT item_id FROM changes WHERE found IS DISTINCT FROM left_as)
                        AS changed
@@ -156,11 +158,11 @@ def progress(session: Session, task: Task) -> Progress:
         )
         SELECT changed, count(*) OVER () AS decided,
                count(nullif(changed, false)) OVER () AS proved_right
-        FROM settled ORDER BY revision DESC, item_id LIMIT :recent""",
+        FROM on_flags ORDER BY revision DESC, item_id LIMIT :recent""",
         task=task.id,
         recent=RECENT,
     )
-    unsettled = f"SELECT sum(suspicion) FROM _assessments {_UNSETTLED}"
-    wrong_in_task = session.one(unsettled, task=task.id)
+    undecided = f"SELECT sum(suspicion) FROM _assessments {_UNDECIDED}"
+    wrong_in_task = session.one(undecided, task=task.id)
     decided, proved_right = (rows[0].decided, rows[0].proved_right) if rows else (0, 0)
     return Progress(decided, proved_right, [row.changed for row in rows], wrong_in_task)

@@ -1,7 +1,17 @@
-"""An item as a reviewer sees it."""
+"""An item as a reviewer sees it, and how a kind of label lays it out."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+if TYPE_CHECKING:
+    from labelstore.protocols.kind import Kind
+
+NAMES_SHOWN = 8
+"""A card names at most this many of the annotators who gave one label."""
 
 
 class Voter(NamedTuple):
@@ -12,16 +22,16 @@ class Voter(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Answer:
+class LabelVotes:
     """The votes for one label, or for one class."""
 
     label: str
     votes: int
-    """Those that count."""
+    """The number of votes that count."""
     n_given: int
-    """Those, and the machines'."""
+    """The same, plus machines' votes that do not count."""
     voters: list[Voter]
-    """A few of them."""
+    """The most trusted of those who gave them."""
 
 
 class Prediction(NamedTuple):
@@ -31,7 +41,7 @@ class Prediction(NamedTuple):
 
 
 class Picture(NamedTuple):
-    """An attached image, and where it lies."""
+    """An attached image, and its place in a pack file."""
 
     hash: str
     pack: str
@@ -41,7 +51,7 @@ class Picture(NamedTuple):
 
 @dataclass(frozen=True)
 class Card:
-    """An item, with all that a decision on it rests on."""
+    """An item, with everything that a reviewer needs to decide on it."""
 
     id: int
     item: str
@@ -56,21 +66,64 @@ class Card:
     suggestion: str | None
     """None unless it differs from the label."""
     unchecked_reason: str | None
-    answers: list[Answer]
-    """The most given first."""
+    given: list[LabelVotes]
+    """The labels that it was given, the commonest first."""
     prediction: Prediction | None
     probabilities: dict[str, float]
     picture: Picture | None
     text: str | None
     image_reference: str | None
     evidence: Any = None
-    """Votes and model side by side, as `Kind.evidence` lays them out."""
+    """What `CardLayout.evidence` returned, for the kind's templates."""
 
     @property
     def n_votes(self) -> int:
-        return sum(answer.votes for answer in self.answers)
+        return sum(each.votes for each in self.given)
 
 
-class CardLayout(Protocol):
+class CardLayout:
+    """How a kind appears on the review page and in the report.
+
+    As it stands, it lists an item's votes and lets a reviewer accept, type or remove a label.
+    """
+
+    template_folders: ClassVar[tuple[Path, ...]] = ()
+    """Folders searched in turn for these files. A missing file falls back to the plain one.
+
+    - `evidence.html` has a card's votes and controls. It is given `card` and `layout`.
+    - `keys.html` has the kind's rows of the help sheet.
+    - `suspects.html` is the report's list of flagged items. It may extend `plain/suspects.html`.
+    - `card.css` is loaded by the page and copied into the report, which may show other kinds too.
+    - `card.js` exports `setUp(stage, chooseLabel)`. If the kind overrides `spell`, it also exports
+      `spell(label)`.
+    """
+    flag_reasons: ClassVar[Mapping[str, str]] = {
+        "suspect": "The weighted votes favour another label.",
+        "ambiguous": "No label is clearly right: the evidence is divided.",
+        "disputed": "Most votes cast since the decision go against it.",
+    }
+
+    def __init__(self, kind: Kind) -> None:
+        self.kind = kind
+
     def evidence(self, card: Card, classes: list[str]) -> object:
-        """An item's votes and predictions, laid out for this kind's template."""
+        """Whatever the kind's templates need beyond the card's own fields."""
+        return None
+
+    def spell(self, label: str) -> str:
+        """A stored label as a person would write it."""
+        return label
+
+    def explain_flag(self, card: Card) -> str:
+        """A sentence on why the item is flagged, or nothing if it is not."""
+        if card.reason == "suspect" and card.prediction and not card.unchecked_reason:
+            return "Votes and models together favour another label."
+        return self.flag_reasons.get(card.reason or "", "")
+
+    def filter_classes(self, classes: list[str]) -> list[str]:
+        """The classes by which reviewers can filter the queue. With none, there is no grid."""
+        return []
+
+    def overview_order(self, n_items: Mapping[str, int]) -> list[str]:
+        """The order of the overview's classes. `n_items` has them in the task's own order."""
+        return sorted(n_items, key=lambda name: -n_items[name])

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 import labelstore
-from tests.support.reviewing import add_animals
+from tests.support.reviewing import add_animals, kept_open
 from tests.support.stores import open_new
 
 
@@ -18,9 +18,8 @@ def copy_animals(tmp_path_factory):
 
 @pytest.fixture
 def duck_animals(copy_animals):
-    """Kept open, as the server keeps it."""
     store = copy_animals()
-    with store.desk.kept_open():
+    with kept_open(store):
         yield store
 
 

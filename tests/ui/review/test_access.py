@@ -9,17 +9,17 @@ from PIL import Image
 from labelstore import InputError
 from labelstore.ui.review.access import Access
 from tests.support.pictures import file_of, noise
-from tests.support.reviewing import ORIGIN, client_of
+from tests.support.reviewing import ORIGIN, card_of, client_of, kept_open
 from tests.support.stores import command, rows
 
 TOKEN = "a-token-for-this-test"
-DEAL = {"task": "animals", "reviewer": "first"}
+REVIEWER = {"task": "animals", "reviewer": "first"}
 
 
 @pytest.fixture(scope="module")
 def animals(copy_animals):
     store = copy_animals()
-    with store.desk.kept_open():
+    with kept_open(store):
         yield store
 
 
@@ -43,7 +43,7 @@ def test_only_known_host_names_are_answered(animals):
 
 @pytest.mark.parametrize("origin", ["http://other.example", "http://127.0.0.1:1", "null", ""])
 def test_another_site_cannot_decide(animals, origin):
-    sent = DEAL | {"choices": [{"id": 0, "version": 0, "action": "remove"}]}
+    sent = REVIEWER | {"choices": [{"id": 0, "version": 0, "action": "remove"}]}
     answer = client_of(animals).post("/api/decisions", json=sent, headers={"Origin": origin})
     assert answer.status_code == 403
     assert not rows(animals, "SELECT 1 FROM decisions")
@@ -69,15 +69,17 @@ def test_an_address_that_others_can_reach_always_gets_a_token():
 
 def test_the_token_opens_everything_and_nothing_opens_without_it(animals):
     client = client_of(animals, Access.of("127.0.0.1", TOKEN))
-    image = f"/images/{animals.desk.card('cat').picture.hash}"
+    image = f"/images/{card_of(animals, 'cat').picture.hash}"
     for path in ("/", "/overview", image, "/?token=wrong", "/?token=é"):
         assert client.get(path).status_code == 401
-    assert client.post("/api/hand", json=DEAL).status_code == 401
+    assert client.post("/api/claim", json=REVIEWER).status_code == 401
 
     entered = client.get(f"/?task=animals&token={TOKEN}")
     assert (entered.status_code, str(entered.url)) == (200, f"{ORIGIN}/?task=animals")
     assert "HttpOnly" in entered.history[0].headers["set-cookie"]
-    assert client.get(image).status_code == client.post("/api/hand", json=DEAL).status_code == 200
+    assert (
+        client.get(image).status_code == client.post("/api/claim", json=REVIEWER).status_code == 200
+    )
 
 
 def test_only_attached_images_are_served_and_any_format_is_shown(duck_animals):
@@ -111,7 +113,7 @@ def test_only_attached_images_are_served_and_any_format_is_shown(duck_animals):
 )
 def test_a_bad_decision_is_refused_in_words_and_saves_nothing(animals, change, said):
     good = {"id": 0, "version": 0, "action": "label", "label": "owl"}
-    sent = DEAL | {"choices": [good | {"id": 1}, good | change]}
+    sent = REVIEWER | {"choices": [good | {"id": 1}, good | change]}
     answer = client_of(animals).post("/api/decisions", json=sent)
     assert answer.status_code == 400
     assert said in answer.text

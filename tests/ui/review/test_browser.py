@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.invoking import invoke
-from tests.support.reviewing import SCRIPT, add_animals, add_task, review_process
+from tests.support.reviewing import SCRIPT, add_animals, add_task, card_of, review_process
 from tests.support.stores import rows
 
 CHROMIUM = "/usr/bin/chromium"
@@ -40,12 +40,12 @@ def shared(served):
 
 
 @pytest.fixture
-def sit_down(browser, served):
+def open_page(browser, served):
     """Opens a page as a new reviewer. A script error, or a request elsewhere, fails the test."""
     link, faults = served[1], []
     with ExitStack() as contexts:
 
-        def open_page(address, reviewer="first"):
+        def opened(address, reviewer="first"):
             page = contexts.enter_context(browser.new_context()).new_page()
             page.on("pageerror", faults.append)
             page.on("request", lambda sent: sent.url.startswith(link) or faults.append(sent.url))
@@ -59,7 +59,7 @@ def sit_down(browser, served):
                 page.wait_for_selector(".card, .tile")
             return page
 
-        yield open_page
+        yield opened
     assert not faults
 
 
@@ -83,10 +83,10 @@ def labels_of(store, task):
 
 
 def test_decisions_by_keyboard_survive_a_reload_and_reach_sql_and_export(
-    shared, sit_down, tmp_path
+    shared, open_page, tmp_path
 ):
     before = labels_of(add_animals(shared, task="keys"), "keys")
-    page = sit_down("?task=keys")
+    page = open_page("?task=keys")
     assert page.wait_for_function("() => document.querySelector('.viewer img').naturalWidth == 20")
     page.keyboard.press("z")
     expect(page.locator(".viewer img")).to_have_css("scale", "2.5")
@@ -121,9 +121,9 @@ def test_decisions_by_keyboard_survive_a_reload_and_reach_sql_and_export(
     assert dict(zip(exported.item, exported.label, strict=True)) | {removed: None} == now
 
 
-def test_quick_keys_each_decide_on_one_item_and_a_held_key_on_only_one(shared, sit_down):
+def test_quick_keys_each_decide_on_one_item_and_a_held_key_on_only_one(shared, open_page):
     add_animals(shared, ties=14, task="quick")
-    page = sit_down("?task=quick")
+    page = open_page("?task=quick")
     for _ in range(3):
         page.keyboard.down("r")
     page.keyboard.up("r")
@@ -136,10 +136,10 @@ def test_quick_keys_each_decide_on_one_item_and_a_held_key_on_only_one(shared, s
     assert len({item for item, _, _ in made}) == 14
 
 
-def test_a_transcription_is_compared_edited_and_shown_as_text(shared, sit_down, tmp_path):
+def test_a_transcription_is_compared_edited_and_shown_as_text(shared, open_page, tmp_path):
     given = [("l1", "1", "old mill road"), ("l1", "2", "old hill road"), ("l1", "3", SCRIPT)]
     add_task(shared, "lines", "text", *given)
-    page = sit_down("?task=lines&pool=undecided")
+    page = open_page("?task=lines&pool=undecided")
     label = page.locator("textarea").input_value()
     other = ({"mill", "hill"} - set(label.split())).pop()
     expect(page.locator("mark", has_text=other)).to_have_count(1)
@@ -163,22 +163,40 @@ def test_a_transcription_is_compared_edited_and_shown_as_text(shared, sit_down, 
     assert list(exported.label) == [edited] == [labels_of(shared, "lines")["l1"]]
 
 
-def test_sets_are_ticked_and_a_class_with_markup_stays_text(shared, sit_down):
+def test_sets_are_ticked_and_a_class_with_markup_stays_text(shared, open_page):
     ticks = [["p", "q"], ["p", "q"], ["p", SCRIPT]]
     add_task(shared, "tags", "multilabel", *[("a", str(i), each) for i, each in enumerate(ticks)])
-    page = sit_down("?task=tags&pool=undecided")
+    page = open_page("?task=tags&pool=undecided")
     expect(page.get_by_label(SCRIPT)).not_to_be_checked()
     press(page, "1", "3", "Enter", saving=f"a → {SCRIPT}, p")
     expect(page).to_have_title("Queue · tags · labelstore")
-    assert shared.desk.card("a", "tags").evidence[0].in_label
+    assert card_of(shared, "a", "tags").evidence[0].in_label
     assert '"q"' not in labels_of(shared, "tags")["a"]
 
 
-def test_the_suggestion_is_taken_on_an_ordinal_task(shared, sit_down):
+def test_a_kind_with_no_card_of_its_own_accepts_types_and_removes_labels(browser, duck_store):
+    add_task(duck_store, "plain", "text", *[(item, "1", "old") for item in "abc"])
+    with_plain_card = """import runpy
+from labelstore.kinds.texts import TextKind
+from labelstore.protocols.card import CardLayout
+TextKind.card = property(CardLayout)
+runpy.run_module("labelstore", run_name="__main__")"""
+    serving = review_process(duck_store, ("-c", with_plain_card))
+    with serving as (_, link), browser.new_context() as context:
+        context.add_init_script("localStorage.reviewer = 'first'")
+        page = context.new_page()
+        page.goto(f"{link}?pool=undecided")
+        press(page, "a", saving=f"{(kept := on_show(page))} → old")
+        press(page, "c", *"new", "Enter", saving=f"{(typed := on_show(page))} → new")
+        press(page, "r", saving=f"removed {(removed := on_show(page))}")
+    assert labels_of(duck_store, "plain") == {kept: "old", typed: "new", removed: None}
+
+
+def test_the_suggestion_is_taken_on_an_ordinal_task(shared, open_page):
     add_task(shared, "stars", "ordinal", ("a", "1", "10"), ("b", "1", "2"), ("c", "1", "9"))
     shared.decide("a", accept=True, task="stars")
     shared.import_(pd.DataFrame({"item": "a", "annotator": ["2", "3"], "label": "9"}), task="stars")
-    page = sit_down("?task=stars&reason=disputed")
+    page = open_page("?task=stars&reason=disputed")
     expect(page.locator(".distribution th span")).to_have_text(["2", "9", "10"])
     press(page, "2", saving="a → 2")
     press(page, "u", saving="undid a")
@@ -186,9 +204,9 @@ def test_the_suggestion_is_taken_on_an_ordinal_task(shared, sit_down):
     assert labels_of(shared, "stars")["a"] == "9"
 
 
-def test_a_failed_save_is_shown_kept_through_a_reload_and_saved_once(shared, sit_down):
+def test_a_failed_save_is_shown_kept_through_a_reload_and_saved_once(shared, open_page):
     add_animals(shared, task="faults")
-    page = sit_down("?task=faults")
+    page = open_page("?task=faults")
     item = on_show(page)
     page.route("**/api/decisions", lambda route: route.abort())
     page.keyboard.press("3")
@@ -213,9 +231,9 @@ def test_a_failed_save_is_shown_kept_through_a_reload_and_saved_once(shared, sit
     assert labels_of(shared, "faults")[following] is None
 
 
-def test_the_grid_confirms_a_class_but_for_what_is_set_aside(shared, sit_down):
+def test_the_grid_confirms_a_class_but_for_what_is_set_aside(shared, open_page):
     before = labels_of(add_animals(shared, ties=8, task="sheet"), "sheet")
-    page = sit_down("grid?task=sheet&pool=flags")
+    page = open_page("grid?task=sheet&pool=flags")
     shown = [tile.get_attribute("title") for tile in page.locator(".tile").all()]
     (label,) = {before[item] for item in shown}
     page.keyboard.press("ArrowRight")
@@ -230,9 +248,9 @@ def test_the_grid_confirms_a_class_but_for_what_is_set_aside(shared, sit_down):
     assert not rows(shared, "SELECT 1 FROM flags WHERE task = 'sheet' AND state = 'decided'")
 
 
-def test_a_ban_is_previewed_before_it_is_made(shared, sit_down):
+def test_a_ban_is_previewed_before_it_is_made(shared, open_page):
     before = labels_of(add_animals(shared, task="bans"), "bans")
-    page = sit_down("annotators?task=bans", reviewer=None)
+    page = open_page("annotators?task=bans", reviewer=None)
     page.get_by_role("link", name="1", exact=True).press("Enter")
     page.wait_for_load_state()
     page.get_by_role("button", name="Preview the ban").press("Enter")

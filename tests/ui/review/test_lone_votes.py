@@ -53,8 +53,8 @@ def test_explain_says_why_there_is_no_confidence(lone, item):
     said = invoke(lone, "explain", item).output
     assert "no item has a second vote or gold" in said
     assert not NOT_A_FIGURE.search(said)
-    story = json.loads(invoke(lone, "explain", item, "--json").stdout)
-    assert story["quality"]["confidence"] is None
+    explanation = json.loads(invoke(lone, "explain", item, "--json").stdout)
+    assert explanation["quality"]["confidence"] is None
 
 
 def test_the_queue_files_hold_no_made_up_figure(lone, tmp_path):
@@ -71,11 +71,11 @@ def test_the_queue_files_hold_no_made_up_figure(lone, tmp_path):
 def test_the_page_expects_no_number_of_wrong_labels_without_evidence(duck_store, kind, view):
     duck_store.import_(simulated(kind).drop_duplicates("item"), kind=kind)
     duck_store.run()
-    wanted = {"task": "default", "reviewer": "ana", "pool": "undecided", "view": view}
-    hand = client_of(duck_store).post("/api/hand", json=wanted).json()
-    assert (hand["waiting"], hand["expected_wrong"]) == (60, None)
-    assert hand["progress"]["wrong_in_task"] is None
-    for card in hand["cards"]:
+    request = {"task": "default", "reviewer": "ana", "pool": "undecided", "view": view}
+    claimed = client_of(duck_store).post("/api/claim", json=request).json()
+    assert (claimed["waiting"], claimed["expected_wrong"]) == (60, None)
+    assert claimed["progress"]["wrong_in_task"] is None
+    for card in claimed["cards"]:
         assert "likely to be wrong" not in card["html"]
         assert not NOT_A_FIGURE.search(card["html"])
 

@@ -11,9 +11,13 @@ import pandas as pd
 import pytest
 
 from labelstore import InputError
+from labelstore.kinds.texts import TextKind
+from labelstore.protocols.card import CardLayout
+from labelstore.steps.review import annotators
+from labelstore.steps.review import overview as overviews
 from tests.support.invoking import invoke
 from tests.support.pictures import noise
-from tests.support.reviewing import SCRIPT, add_task, client_of
+from tests.support.reviewing import SCRIPT, add_task, card_of, client_of, kept_open
 from tests.support.stores import rows, votes
 
 KINDS = ["class", "ordinal", "multilabel", "text"]
@@ -51,7 +55,7 @@ def test_every_page_of_every_kind_shows_markup_as_text(store, tmp_path):
     store.run("flag")
 
     shown = []
-    with store.desk.kept_open():
+    with kept_open(store):
         for task, kind in tasks.items():
             label = [SCRIPT] if kind == "multilabel" else SCRIPT
             store.decide("other", label=label, note=SCRIPT, task=task)
@@ -61,8 +65,8 @@ def test_every_page_of_every_kind_shows_markup_as_text(store, tmp_path):
             for item in ("other", SCRIPT):
                 shown.append(client.get("/item", params={"task": task, "name": item}).text)
             for view in ("card", "tile"):
-                deal = {"task": task, "reviewer": SCRIPT, "view": view, "pool": "undecided"}
-                shown.append(client.post("/api/hand", json=deal).json()["cards"][0]["html"])
+                claim = {"task": task, "reviewer": SCRIPT, "view": view, "pool": "undecided"}
+                shown.append(client.post("/api/claim", json=claim).json()["cards"][0]["html"])
     for page in map(Page, shown):
         assert not page.runs_code_of_its_own()
         assert "<script>document.title=" in page.text
@@ -75,7 +79,7 @@ def test_pages_and_report_work_before_any_run_and_without_annotators(store, tmp_
     store.import_(votes("a=xy b=x").drop(columns="annotator"))
     client = client_of(store)
     for _ in ("before", "after"):
-        with store.desk.kept_open():
+        with kept_open(store):
             for path in [*PAGES, "/item?name=a"]:
                 assert client.get(path).status_code == 200, path
         assert "No model has been trained" in store.report(tmp_path / "report.html").read_text()
@@ -87,7 +91,7 @@ def test_the_overview_counts_as_the_views_do_and_tells_what_changed(animals):
     animals.decide("t0", remove=True)
     animals.import_(pd.DataFrame({"item": "cat", "annotator": list("4567"), "label": "owl"}))
     animals.run("flag")
-    overview = animals.desk.overview()
+    overview = overviews.read(animals._workspace)
     by_label = "SELECT label, count(*) FROM item_quality WHERE label IS NOT NULL GROUP BY label"
     assert {row["class"]: row["n_items"] for row in overview.classes} == dict(
         rows(animals, by_label)
@@ -108,12 +112,52 @@ def test_a_long_text_makes_a_page_in_proportion_to_its_length(duck_store):
     assert len(client_of(duck_store).get("/item?name=a").text) < 25 * len(text)
 
 
+def test_a_kind_brings_files_from_any_folder_and_the_rest_are_plain(
+    duck_store, tmp_path, monkeypatch
+):
+    class Shouting(CardLayout):
+        template_folders = (tmp_path,)
+
+        def spell(self, label):
+            return label.upper()
+
+    (tmp_path / "keys.html").write_text("<tr><td>Keys of {{ layout.kind.name }}</td></tr>")
+    (tmp_path / "card.css").write_text(".loud {#not jinja")
+    monkeypatch.setattr(TextKind, "card", property(Shouting))
+    add_task(duck_store, "lines", "text", ("a", "1", "mill"), ("a", "2", "hall"), ("b", "1", "x"))
+
+    client = client_of(duck_store)
+    page = Page(client.get("/item?name=a").text)
+    assert all(part in page.text for part in ("Keys of text", "MILL", "HALL"))
+    assert client.get("/kinds/text/card.css").text == ".loud {#not jinja"
+    assert "setUp" in client.get("/kinds/text/card.js").text
+    assert client.get("/kinds/text/other.js").status_code == 404
+    for refused in ("/kinds/text/keys.html", "/kinds/unknown/card.js"):
+        assert client.get(refused).status_code == 400
+    report = duck_store.report(tmp_path / "report.html").read_text()
+    assert ".loud {#not jinja" in report
+    assert "Votes: HALL 1, MILL 1" in Page(report).text
+
+
+def test_the_annotators_are_ordered_searched_and_paged(animals):
+    animals.import_(pd.DataFrame({"item": "cat", "annotator": ["Ab", "aa", "b%"], "label": "cat"}))
+    animals.run("aggregate")
+
+    def found(order, containing="", limit=9, offset=0):
+        page = annotators.page(animals._workspace, "animals", order, limit, offset, containing)
+        return [(row["annotator"], row["n_found"]) for row in page]
+
+    assert found("name", "A") == [("aa", 2), ("Ab", 2)]
+    assert found("spam", "%") == found("agreement", "%") == [("b%", 1)]
+    assert found("votes", limit=2, offset=1) == [("2", 6), ("3", 6)]
+
+
 def test_a_set_counts_for_each_of_its_classes(duck_store):
     given = [("a", "1", ["p", "q"]), ("a", "2", ["p", "q"]), ("a", "3", ["p"]), ("b", "1", ["p"])]
     add_task(duck_store, "tags", "multilabel", *given)
-    evidence = duck_store.desk.card("a").evidence
-    assert [(row.answer.label, row.share) for row in evidence] == [("p", 1), ("q", 2 / 3)]
-    counts = {row["class"]: row["n_items"] for row in duck_store.desk.overview().classes}
+    evidence = card_of(duck_store, "a").evidence
+    assert [(row.given.label, row.share) for row in evidence] == [("p", 1), ("q", 2 / 3)]
+    counts = {row["class"]: row["n_items"] for row in overviews.read(duck_store._workspace).classes}
     assert counts == {"p": 2, "q": 1}
 
 

@@ -1,13 +1,15 @@
-"""The evidence on a transcription: its versions aligned, word under word."""
+"""The card of a transcription: its versions aligned, word under word."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
 
 from labelstore.kinds.texts.consensus.differences import Word, compare_votes
-from labelstore.protocols.card import Answer, Card
-from labelstore.protocols.kind import Kind
+from labelstore.protocols.card import Card, CardLayout, LabelVotes
 
 VOTES_SHOWN = 9
-"""Distinct texts: one for each digit key."""
+"""A card shows this many distinct texts, one for each digit key."""
 _LINE = 94  # characters, counting two between words
 
 
@@ -16,7 +18,7 @@ class Version:
     role: str
     """label, suggestion, model or vote."""
     text: str
-    answer: Answer | None = None
+    given: LabelVotes | None = None
 
 
 @dataclass(frozen=True)
@@ -26,18 +28,27 @@ class Aligned:
     """[line, version, word]: the alignment, cut to the width of a page."""
 
 
-def evidence(card: Card) -> Aligned:
-    named = {
-        "label": card.label,
-        "suggestion": card.suggestion,
-        "model": card.prediction.label if card.prediction else None,
+class TextCard(CardLayout):
+    template_folders = (Path(__file__).with_name("templates"),)
+    flag_reasons: ClassVar[Mapping[str, str]] = {
+        **CardLayout.flag_reasons,
+        "length": "The text is too long or too short for its image.",
+        "unreadable": "The recogniser reads the image differently.",
+        "disagreement": "The transcriptions differ.",
     }
-    versions = [Version(role, text) for role, text in named.items() if text and text.strip()]
-    versions += [Version("vote", answer.label, answer) for answer in card.answers[:VOTES_SHOWN]]
-    if not versions:
-        return Aligned([], [])
-    rows = compare_votes([version.text for version in versions])
-    return Aligned(versions, [[row[part] for row in rows] for part in _lines(rows)])
+
+    def evidence(self, card: Card, classes: list[str]) -> Aligned:
+        named = {
+            "label": card.label,
+            "suggestion": card.suggestion,
+            "model": card.prediction.label if card.prediction else None,
+        }
+        versions = [Version(role, text) for role, text in named.items() if text and text.strip()]
+        versions += [Version("vote", given.label, given) for given in card.given[:VOTES_SHOWN]]
+        if not versions:
+            return Aligned([], [])
+        rows = compare_votes([version.text for version in versions])
+        return Aligned(versions, [[row[part] for row in rows] for part in _lines(rows)])
 
 
 def _lines(rows: list[list[Word]]) -> list[slice]:
@@ -49,11 +60,3 @@ def _lines(rows: list[list[Word]]) -> list[slice]:
             filled = 0
         filled += width
     return [slice(*ends) for ends in zip(starts, [*starts[1:], None], strict=True)]
-
-
-@dataclass(frozen=True)
-class TextCard:
-    kind: Kind
-
-    def evidence(self, card: Card, classes: list[str]) -> object:
-        return evidence(card)

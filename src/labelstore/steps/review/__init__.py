@@ -1,1 +1,1 @@
-"""Reviewing: handing items out, showing the evidence on each, and taking decisions back in."""
+"""What the review page and the report read and write. Nothing here publishes the database."""

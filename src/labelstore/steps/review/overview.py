@@ -1,4 +1,4 @@
-"""A task at a glance, for the page and the report."""
+"""A task's main figures, for the page and the report."""
 
 import json
 from collections import Counter
@@ -6,28 +6,40 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from labelstore.db import flags, listings, overview, review
+from labelstore.db import flags, listings, overview, review, tasks
 from labelstore.db.overview import Row
 from labelstore.db.review import Progress
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
+from labelstore.engine.workspace import Workspace, only
+from labelstore.protocols.kind import Kind
 from labelstore.records import SPLITS
-from labelstore.steps.review import queue
+from labelstore.steps.review import cards, queue
+
+
+@dataclass(frozen=True)
+class TaskInfo:
+    """What every page shows of its task."""
+
+    name: str
+    kind: Kind
+    classes: list[str]
+    all_tasks: list[str]
 
 
 @dataclass(frozen=True)
 class Changes:
-    """Since the aggregation before the last."""
+    """What has changed since the aggregation before the last."""
 
     since: datetime
     summary_before: Row
     summary_now: Row
     n_labels: int
-    """Items whose label is another than it was then."""
+    """The number of items whose label differs from what it was then."""
     by_cause: dict[str, int]
     commonest: list[Row]
     flag_events: dict[str, int]
-    """Of the last flag run."""
+    """What the last flag run did, by event."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +53,7 @@ class Overview:
     agreement: list[int]
     """Items in each tenth of agreement."""
     classes: list[Row]
-    """Rows of `class_quality` with `n_items`, the largest first unless they have an order."""
+    """Rows of `class_quality` with `n_items`, in the order that the kind chooses."""
     open_flags: dict[str, int]
     progress: Progress
     main_model: str | None
@@ -49,8 +61,25 @@ class Overview:
     changes: Changes | None
 
 
-def read(session: Session, task: Task) -> Overview:
-    counts, by_label = overview.label_counts(session, task)
+def task_info(workspace: Workspace, name: str | None = None) -> TaskInfo:
+    """Describe the task so named, or the first."""
+    with workspace.db.read() as session:
+        every = tasks.listed(session, workspace.settings)
+        task = only(every if name else every[:1], name)
+        classes = cards.class_names(session, task)
+    return TaskInfo(task.name, task.kind, classes, [each.name for each in every])
+
+
+def read(workspace: Workspace, name: str | None = None) -> Overview:
+    task = workspace.task(name)
+    with workspace.db.read() as session:
+        return _overview(session, task)
+
+
+def _overview(session: Session, task: Task) -> Overview:
+    classes = cards.class_names(session, task)
+    counts, by_label = overview.label_counts(session, task, each_label=bool(classes))
+    by_class = queue.items_by_class(task, by_label)
     splits, tenths = overview.split_sizes(session, task), _items_by("tenth", counts)
     return Overview(
         quality=overview.quality(session, task),
@@ -58,7 +87,7 @@ def read(session: Session, task: Task) -> Overview:
         splits={split: splits.get(split, 0) for split in SPLITS},
         n_ties=_items_by("is_tie", counts)[True],
         agreement=[tenths[tenth] for tenth in range(10)],
-        classes=_classes(session, task, queue.items_by_class(task, by_label)),
+        classes=_classes(session, task, {name: by_class.get(name, 0) for name in classes}),
         open_flags=review.Waiting(session, task, "flags").by_reason(),
         progress=review.progress(session, task),
         main_model=overview.main_model(session, task).get("model"),
@@ -76,10 +105,8 @@ def _items_by(column: str, counts: list[Row]) -> Counter[Any]:
 
 def _classes(session: Session, task: Task, n_items: dict[str, int]) -> list[Row]:
     rows = {row["class"]: row for row in listings.classes(session, task).to_pylist()}
-    order = queue.class_names(session, task)
-    if not task.kind.ordered:
-        order.sort(key=lambda name: -n_items.get(name, 0))
-    return [rows[name] | {"n_items": n_items.get(name, 0)} for name in order]
+    order = task.kind.card.overview_order(n_items)
+    return [rows[name] | {"n_items": n_items[name]} for name in order]
 
 
 def _changes(session: Session, task: Task) -> Changes | None:

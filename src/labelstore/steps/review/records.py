@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from labelstore.db.review import Pool, Progress
-from labelstore.protocols.card import Card
+from labelstore.protocols.card import Card, CardLayout
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ClaimRequest:
     """A reviewer's request for more items. Items are given by their cards' ids."""
 
     reviewer: str
@@ -17,22 +17,22 @@ class Wanted:
     reason: str | None = None
     in_class: str | None = None
     holding: list[int] = field(default_factory=list)
-    """Those still in hand. The reviewer's other items go back to the queue."""
+    """The items that the reviewer still has open. Their other claims are released."""
     skipped: list[int] = field(default_factory=list)
     forget_skips: bool = False
 
 
 @dataclass(frozen=True)
-class Hand:
-    """Items that are one reviewer's for now, and the state of the queue that they came from."""
+class Claimed:
+    """The items that a reviewer has just claimed, and the state of the queue."""
 
-    shape: str
+    layout: CardLayout
     cards: list[Card]
     lost: list[int]
-    """Of those in hand: the ones that went to another reviewer after their claim lapsed."""
+    """Items of `holding` that went to another reviewer after their claim lapsed."""
     waiting: int
     expected_wrong: float | None
-    """Among those waiting; None if none of them has a score."""
+    """The expected number of wrong labels among those waiting, or None if none has a score."""
     held_by_others: int
     skipped: int
     reasons: dict[str, int]
@@ -41,11 +41,11 @@ class Hand:
 
 
 @dataclass(frozen=True)
-class Choice:
-    """A decision, made on a card."""
+class CardDecision:
+    """A decision, with the version of the card that the reviewer saw."""
 
     id: int
     version: int
     action: Literal["label", "remove", "undo"]
     label: str | None = None
-    """Spelled out also to accept it, since a run may have changed it meanwhile."""
+    """Accepting a label names it too, since a run may have changed it meanwhile."""

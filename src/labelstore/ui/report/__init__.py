@@ -2,26 +2,30 @@
 
 from base64 import b64encode
 from datetime import UTC, datetime
+from pathlib import Path
 
 from labelstore import __version__
+from labelstore.protocols.card import Picture
+from labelstore.steps.review import overview, pictures, report
 from labelstore.store import Store
 from labelstore.ui import pages
-from labelstore.ui.desk import Picture
-from labelstore.ui.report import figures, findings
+from labelstore.ui.report import figures
 
 
 def render(store: Store, task: str | None) -> str:
     """The report on one task, or on all."""
+    workspace = store._workspace
 
     def embedded(picture: Picture, side: int) -> str:
-        return _data_address(*store.desk.image(picture, side))
+        return _data_address(*pictures.for_browser(workspace, picture, side))
 
-    names = [task] if task else store.desk.outline().tasks
-    with store.desk.kept_open():
-        tasks = [findings.of(store._workspace, name) for name in names]
-    template = pages.environment(__name__).get_template("report.html")
+    names = [task] if task else overview.task_info(workspace).all_tasks
+    with workspace.db.kept_open(idle_seconds=20):
+        tasks = [report.read(workspace, name) for name in names]
+    template = pages.environment(Path(__file__).with_name("templates")).get_template("report.html")
     return template.render(
         tasks=tasks,
+        kind_styles=dict.fromkeys(pages.kind_file(each.layout, "card.css") for each in tasks),
         figures_of=figures.of,
         embedded=embedded,
         data_address=_data_address,

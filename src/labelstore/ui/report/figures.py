@@ -1,4 +1,4 @@
-"""How the models err, in the figures of the papyri paper. None of them needs colour."""
+"""Figures on how the models err. Each can be read without colour."""
 
 import io
 import warnings
@@ -14,7 +14,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter, StrMethodFormatter
 
-from labelstore.ui.report.findings import Findings, Row
+from labelstore.db.overview import Row
+from labelstore.steps.review.report import TaskReport
 
 FEWEST_IN_A_BIN = 10
 CLASSES_SHOWN = 20
@@ -45,16 +46,16 @@ class Figure:
     svg: bytes
 
 
-def of(findings: Findings) -> list[Figure]:
-    """Those for which the task has predictions."""
-    main = findings.overview.main_model
-    own_bins = [row for row in findings.accuracy_by_entropy if row["model"] == main]
+def of(report: TaskReport) -> list[Figure]:
+    """The figures for which the task has predictions."""
+    main = report.overview.main_model
+    own_bins = [row for row in report.accuracy_by_entropy if row["model"] == main]
     full_bins = [
         row | {"is_main": row["model"] == main}
-        for row in findings.accuracy_by_entropy
+        for row in report.accuracy_by_entropy
         if row["n_right"] + row["n_wrong"] >= FEWEST_IN_A_BIN
     ]
-    wanted: list[tuple[str, str, Callable[[Axes, list[Row]], None], list[Row]]] = [
+    possible: list[tuple[str, str, Callable[[Axes, list[Row]], None], list[Row]]] = [
         (
             "Accuracy against entropy",
             "Where a line falls to the right, the model knows when it is unsure, and a limit on "
@@ -75,24 +76,24 @@ def of(findings: Findings) -> list[Figure]:
             "Larger marks stand for more items. If entropy stays high where items have many votes, "
             "those items are hard in themselves, and more votes will not settle them.",
             _entropy_by_votes,
-            findings.entropy_by_votes,
+            report.entropy_by_votes,
         ),
         (
             "Precision and recall by class",
             "On test, the largest classes first. Low precision means that other items are taken "
             "for the class; low recall, that its own items are missed.",
             _by_class,
-            findings.class_performance[:CLASSES_SHOWN],
+            report.class_performance[:CLASSES_SHOWN],
         ),
         (
             "Precision and recall against class size",
             "Each class is a pair of marks. If they rise to the right, the small classes need more "
             "examples; a large class that lies low needs a clearer definition.",
             _by_class_size,
-            findings.class_performance,
+            report.class_performance,
         ),
     ]
-    return [Figure(title, how, _svg(draw, rows)) for title, how, draw, rows in wanted if rows]
+    return [Figure(title, how, _svg(draw, rows)) for title, how, draw, rows in possible if rows]
 
 
 def _svg(draw: Callable[[Axes, list[Row]], None], rows: list[Row]) -> bytes:

@@ -31,9 +31,9 @@ _HEADERS = {
 @dataclass(frozen=True)
 class Access:
     host: str
-    """As the link has it."""
+    """The host that the printed link names."""
     names: frozenset[str]
-    """That the Host header may hold, beside addresses: no other site can point those at us."""
+    """The names allowed in the Host header, against DNS rebinding. IP addresses always pass."""
     token: str | None = field(repr=False)
 
     @classmethod
@@ -60,12 +60,12 @@ class Access:
     async def guard(
         self, request: Request, proceed: Callable[[Request], Awaitable[Response]]
     ) -> Response:
-        response = self._turn_away(request) or await proceed(request)
+        response = self._refusal(request) or await proceed(request)
         for name, value in _HEADERS.items():
             response.headers.setdefault(name, value)
         return response
 
-    def _turn_away(self, request: Request) -> Response | None:
+    def _refusal(self, request: Request) -> Response | None:
         host = request.headers.get("host", "").lower()
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
         if name not in self.names and not _address(name):
@@ -76,11 +76,11 @@ class Access:
             length = request.headers.get("content-length", "")
             if not length.isdecimal() or int(length) > LARGEST_REQUEST:
                 return PlainTextResponse("The request is too large.", 413)
-        return None if self.token is None else _ask_for(self.token, request)
+        return None if self.token is None else _check_token(self.token, request)
 
 
-def _ask_for(token: str, request: Request) -> Response | None:
-    """The link's token moves into a cookie, and so out of the address bar."""
+def _check_token(token: str, request: Request) -> Response | None:
+    """Move the link's token into a cookie, so that it leaves the address bar."""
     # Cookies ignore ports, so each store on a machine needs its own name.
     cookie = f"labelstore-{request.url.port}"
     if _same(request.query_params.get("token", ""), token):

@@ -1,4 +1,4 @@
-"""The application: its routes behind the guard, and errors as sentences."""
+"""The web application: its routes, its access check and its error pages."""
 
 import mimetypes
 

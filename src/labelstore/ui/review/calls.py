@@ -6,8 +6,10 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter
 from pydantic import BaseModel, Field, StringConstraints
 
-from labelstore.ui.desk import Choice, Pool, Wanted
-from labelstore.ui.review.site import ThisSite, facts, render
+from labelstore.db.review import Pool
+from labelstore.steps.review import queue
+from labelstore.steps.review.records import CardDecision, ClaimRequest
+from labelstore.ui.review.site import ThisSite, card_fields, render
 
 Id = Annotated[int, Field(ge=0, lt=2**31)]
 Ids = Annotated[list[Id], Field(max_length=10_000)]
@@ -20,11 +22,11 @@ class FromReviewer(BaseModel):
     reviewer: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 
 
-class Leaving(FromReviewer):
+class ReleaseBody(FromReviewer):
     skipped: Ids = []
 
 
-class Deal(FromReviewer):
+class ClaimBody(FromReviewer):
     view: Literal["card", "tile"] = "card"
     count: int = Field(8, ge=0, le=100)
     pool: Pool = "flags"
@@ -35,49 +37,51 @@ class Deal(FromReviewer):
     forget_skips: bool = False
 
 
-class Decision(BaseModel):
+class DecisionBody(BaseModel):
     id: Id
     version: Id
     action: Literal["label", "remove", "undo"]
     label: str | None = None
 
 
-class Decisions(FromReviewer):
-    choices: list[Decision] = Field(max_length=100)
+class DecisionsBody(FromReviewer):
+    choices: list[DecisionBody] = Field(max_length=100)
 
 
-class Ban(BaseModel):
+class BanBody(BaseModel):
     task: str
     annotator: str
     banned: bool
     dry_run: bool
 
 
-@router.post("/hand")
-def hand(site: ThisSite, deal: Deal) -> dict[str, Any]:
-    dealt = site.desk.hand_out(Wanted(**deal.model_dump(exclude={"task", "view"})), deal.task)
-    site.remember(dealt.cards)
-    around = {"task": deal.task, "shape": dealt.shape, "pool": deal.pool}
-    cards = [
-        facts(card) | {"html": render(f"{deal.view}.html", card=card, **around)}
-        for card in dealt.cards
+@router.post("/claim")
+def claim(site: ThisSite, sent: ClaimBody) -> dict[str, Any]:
+    request = ClaimRequest(**sent.model_dump(exclude={"task", "view"}))
+    claimed = queue.claim(site.workspace, sent.task, request)
+    site.remember(claimed.cards)
+    answer = dict(vars(claimed))
+    shared = {"task": sent.task, "layout": answer.pop("layout"), "pool": sent.pool}
+    answer["cards"] = [
+        card_fields(card) | {"html": render(f"{sent.view}.html", card=card, **shared)}
+        for card in claimed.cards
     ]
-    return vars(dealt) | {"cards": cards}
+    return answer
 
 
-@router.post("/hand-back")
-def hand_back(site: ThisSite, leaving: Leaving) -> None:
-    site.desk.hand_back(leaving.reviewer, leaving.skipped, leaving.task)
+@router.post("/release")
+def release(site: ThisSite, sent: ReleaseBody) -> None:
+    queue.release(site.workspace, sent.task, sent.reviewer, sent.skipped)
 
 
 @router.post("/decisions")
-def decide(site: ThisSite, sent: Decisions) -> dict[str, dict[int, str]]:
+def decide(site: ThisSite, sent: DecisionsBody) -> dict[str, dict[int, str]]:
     """Answers once the decisions are committed."""
-    choices = [Choice(**choice.model_dump()) for choice in sent.choices]
-    return {"refused": site.desk.settle(sent.reviewer, choices, sent.task)}
+    choices = [CardDecision(**choice.model_dump()) for choice in sent.choices]
+    return {"refused": queue.decide(site.workspace, sent.task, sent.reviewer, choices)}
 
 
 @router.post("/ban")
-def ban(site: ThisSite, sent: Ban) -> dict[str, Any]:
+def ban(site: ThisSite, sent: BanBody) -> dict[str, Any]:
     verb = site.store.ban if sent.banned else site.store.unban
     return asdict(verb(sent.annotator, task=sent.task, dry_run=sent.dry_run))

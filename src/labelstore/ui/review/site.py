@@ -2,15 +2,18 @@
 
 import hashlib
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 
+from labelstore.db.review import RECENT
+from labelstore.protocols.card import Card, Picture
+from labelstore.steps.review import overview, pictures
 from labelstore.store import Store
 from labelstore.ui import pages
-from labelstore.ui.desk import RECENT, Card, Picture
 
 _PICTURES_REMEMBERED = 10_000
 
@@ -20,7 +23,7 @@ def address(path: str, **query: object) -> str:
     return f"{path}?{urlencode({name: value for name, value in query.items() if value})}"
 
 
-_templates = pages.environment(__package__)
+_templates = pages.environment(Path(__file__).with_name("templates"))
 _templates.globals |= {"address": address, "RECENT": RECENT}
 
 
@@ -30,27 +33,33 @@ def render(template: str, /, **values: Any) -> str:
 
 class Site:
     def __init__(self, store: Store) -> None:
-        self.store, self.desk = store, store.desk
+        self.store, self.workspace = store, store._workspace
         # A browser keeps unsaved decisions by port, and another store may be there tomorrow.
         self._key = hashlib.sha256(bytes(store.folder)).hexdigest()[:16]
         self._pictures: dict[str, Picture] = {}
 
     def page(self, template: str, task: str, /, **values: Any) -> HTMLResponse:
-        outline = self.desk.outline(task)
-        shared = {"outline": outline, "task": outline.name, "shape": outline.shape}
+        info = overview.task_info(self.workspace, task)
+        shared = {
+            "info": info,
+            "task": info.name,
+            "layout": info.kind.card,
+            "kind_files": f"/kinds/{quote(info.kind.name)}",
+        }
         return HTMLResponse(render(template, store_key=self._key, **shared, **values))
 
     def remember(self, cards: Iterable[Card]) -> None:
-        """Note where these cards' images lie, so that fetching them needs no database."""
+        """Note where these cards' images are stored, so that fetching them needs no database."""
         if len(self._pictures) > _PICTURES_REMEMBERED:
             self._pictures = {}
         self._pictures |= {card.picture.hash: card.picture for card in cards if card.picture}
 
     def image(self, hash: str, side: int | None) -> tuple[bytes, str]:
-        return self.desk.image(self._pictures.get(hash, hash), side)
+        picture = self._pictures.get(hash) or pictures.find(self.workspace, hash)
+        return pictures.for_browser(self.workspace, picture, side)
 
 
-def facts(card: Card) -> dict[str, Any]:
+def card_fields(card: Card) -> dict[str, Any]:
     """What the page's script needs to know of a card."""
     names = ("id", "item", "version", "label", "suggestion", "reason", "score")
     return {name: getattr(card, name) for name in names}
@@ -66,7 +75,7 @@ ThisSite = Annotated[Site, Depends(_site_of)]
 
 def _task_of(site: ThisSite, task: str | None = None) -> str:
     """An address that names no task is for the first."""
-    return task or site.desk.outline().name
+    return task or overview.task_info(site.workspace).name
 
 
 ThisTask = Annotated[str, Depends(_task_of)]

@@ -1,11 +1,15 @@
 """The pages that a browser asks for. None of them changes anything."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
+from jinja2 import TemplateNotFound
 
-from labelstore.ui.desk import AnnotatorOrder
-from labelstore.ui.review.site import ThisSite, ThisTask, facts, render
+from labelstore.db.overview import AnnotatorOrder
+from labelstore.plugins import KINDS
+from labelstore.steps.review import annotators, cards, overview
+from labelstore.ui import pages
+from labelstore.ui.review.site import ThisSite, ThisTask, card_fields, render
 
 ROWS_ON_A_PAGE = 50
 ANNOTATIONS_SHOWN = 200
@@ -24,37 +28,41 @@ def grid(site: ThisSite, task: ThisTask) -> Response:
 
 
 @router.get("/overview")
-def overview(site: ThisSite, task: ThisTask) -> Response:
-    return site.page("task.html", task, overview=site.desk.overview(task))
+def task_overview(site: ThisSite, task: ThisTask) -> Response:
+    return site.page("task.html", task, overview=overview.read(site.workspace, task))
 
 
 @router.get("/item")
 def item(site: ThisSite, name: str, task: ThisTask) -> Response:
-    card, story = site.desk.card(name, task), site.desk.story(name, task, most=ANNOTATIONS_SHOWN)
+    card = cards.of_item(site.workspace, task, name)
+    history = cards.history(site.workspace, task, name, ANNOTATIONS_SHOWN)
     site.remember([card])
     return site.page(
-        "item.html", task, card=card, facts=facts(card), story=story, most=ANNOTATIONS_SHOWN
+        "item.html",
+        task,
+        card=card,
+        fields=card_fields(card),
+        history=history,
+        most=ANNOTATIONS_SHOWN,
     )
 
 
 @router.get("/annotators")
-def annotators(
+def annotator_list(
     site: ThisSite,
     task: ThisTask,
     order: AnnotatorOrder = "spam",
     find: str = "",
     start: Annotated[int, Query(ge=0, lt=2**31)] = 0,
 ) -> Response:
-    rows = site.desk.annotators(
-        task, order=order, limit=ROWS_ON_A_PAGE, offset=start, containing=find
-    )
+    rows = annotators.page(site.workspace, task, order, ROWS_ON_A_PAGE, start, find)
     paging = {"order": order, "find": find, "start": start, "step": ROWS_ON_A_PAGE}
     return site.page("annotators.html", task, rows=rows, **paging)
 
 
 @router.get("/annotator")
 def annotator(site: ThisSite, name: str, task: ThisTask) -> Response:
-    quality, confusion = site.desk.annotator(name, task)
+    quality, confusion = annotators.read(site.workspace, task, name)
     return site.page("annotator.html", task, quality=quality, confusion=confusion)
 
 
@@ -76,3 +84,12 @@ def image(
 @router.get("/base.css")
 def shared_style() -> Response:
     return Response(render("base.css"), media_type="text/css")
+
+
+@router.get("/kinds/{kind}/{name}.{suffix}")
+def kind_file(kind: str, name: str, suffix: Literal["css", "js"]) -> Response:
+    try:
+        text = pages.kind_file(KINDS.load(kind).card, f"{name}.{suffix}")
+    except TemplateNotFound:
+        return Response(status_code=404)
+    return Response(text, media_type="text/css" if suffix == "css" else "text/javascript")

@@ -1,4 +1,4 @@
-// Banning an annotator, or lifting a ban: first the preview, then the deed.
+// Banning an annotator, or lifting a ban: a preview comes before the change.
 
 import { post } from "./server.js";
 

@@ -3,13 +3,13 @@
 import * as filters from "./filters.js";
 import { byId, isTaken, onAct } from "./page.js";
 import { task } from "./server.js";
-import { Sitting } from "./sitting.js";
+import { ReviewSession } from "./session.js";
 
 const SHEET = 24;
 
 const stage = byId("stage");
-const sitting = new Sitting({ view: "tile", shown: SHEET, size: 2 * SHEET, draw });
-const sheet = () => sitting.cards.filter((card) => card.node.isConnected);
+const session = new ReviewSession({ view: "tile", shown: SHEET, size: 2 * SHEET, draw });
+const sheet = () => session.cards.filter((card) => card.node.isConnected);
 const isAside = (card) => card.node.ariaPressed === "true";
 
 stage.classList.add("sheet");
@@ -29,11 +29,11 @@ function countConfirmed() {
 }
 
 function confirm() {
-  if (!sitting.isReady) return;
+  if (!session.isReady) return;
   const [aside, kept] = [sheet().filter(isAside), sheet().filter((card) => !isAside(card))];
   const column = filters.chosen().pool === "suggestions" ? "suggestion" : "label";
-  if (kept.length) sitting.decide(kept, kept.map((card) => ({ action: "label", label: card[column] })));
-  if (aside.length) sitting.setAside(aside);
+  if (kept.length) session.decide(kept, kept.map((card) => ({ action: "label", label: card[column] })));
+  if (aside.length) session.setAside(aside);
   byId("aside").hidden &&= !aside.length;
   byId("aside").querySelector("p").append(...aside.map(link));
 }
@@ -62,14 +62,14 @@ document.addEventListener("keydown", (event) => {
 onAct({ confirm });
 
 if (!filters.chosen().in_class) await chooseLargestClass();
-sitting.restart();
+session.restart();
 
 async function chooseLargestClass() {
   const pools = filters.chosen().pool ? [filters.chosen().pool] : ["suggestions", "flags", "undecided"];
   for (const pool of pools) {
     filters.choose("pool", pool);
-    const dealt = await sitting.restart({ count: 0 });
-    const [largest] = Object.entries(dealt?.classes ?? {}).sort((a, b) => b[1] - a[1]);
+    const claimed = await session.restart({ count: 0 });
+    const [largest] = Object.entries(claimed?.classes ?? {}).sort((a, b) => b[1] - a[1]);
     if (largest) return filters.choose("in_class", largest[0]);
   }
 }

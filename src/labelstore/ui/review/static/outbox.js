@@ -1,7 +1,8 @@
 // Decisions on their way to the store. Each stays in the browser's storage until it is committed.
 
+import { spell } from "./kind.js";
 import { byId, reviewer } from "./page.js";
-import { post, shape, store, task } from "./server.js";
+import { post, store, task } from "./server.js";
 
 const PREFIX = `unsaved ${store} `;
 const RETRY_AFTER = 3000;
@@ -36,7 +37,7 @@ function summary(cards, choices) {
   if (action === "undo") return `undid ${what}`;
   if (action === "remove") return `removed ${what}`;
   if (choices.some((choice) => choice.label !== label)) return what;
-  return `${what} → ${shape === "sets" ? JSON.parse(label).join(", ") || "no class" : label}`;
+  return `${what} → ${spell(label)}`;
 }
 
 function enqueue(key, entry) {

@@ -3,18 +3,18 @@
 import { byId, number } from "./page.js";
 
 const RECENT = Number(byId("progress").dataset.recent);
-let hand;
+let figures;
 
-export function reset(dealt) {
-  hand = dealt;
+export function reset(claimed) {
+  figures = claimed;
   draw();
 }
 
 /** Count a saved decision (`sign` 1) or its undoing (-1), until the server's figures come again. */
 export function count(card, changed, sign) {
-  const { progress } = hand;
-  hand.waiting -= sign;
-  if (hand.expected_wrong !== null) hand.expected_wrong -= sign * card.score;
+  const { progress } = figures;
+  figures.waiting -= sign;
+  if (figures.expected_wrong !== null) figures.expected_wrong -= sign * card.score;
   if (progress.wrong_in_task !== null) progress.wrong_in_task -= sign * card.score;
   if (card.reason) {
     progress.decided += sign;
@@ -25,12 +25,12 @@ export function count(card, changed, sign) {
 }
 
 function draw() {
-  const { decided, proved_right, wrong_in_task } = hand.progress;
-  const recent = hand.progress.recent.slice(0, RECENT);
+  const { decided, proved_right, wrong_in_task } = figures.progress;
+  const recent = figures.progress.recent.slice(0, RECENT);
   const about = (value) => `≈ ${number(Math.max(value, 0))}`;
-  byId("waiting").textContent = number(hand.waiting);
+  byId("waiting").textContent = number(figures.waiting);
   byId("expected-wrong").textContent =
-    hand.expected_wrong === null ? "–" : about(hand.expected_wrong);
+    figures.expected_wrong === null ? "–" : about(figures.expected_wrong);
   byId("wrong-in-task").textContent =
     "wrong among them" + (wrong_in_task === null ? "" : `; ${about(wrong_in_task)} in all`);
   byId("proved-right").textContent = decided ? `${number((100 * proved_right) / decided)}%` : "–";

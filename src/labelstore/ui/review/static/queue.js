@@ -2,11 +2,11 @@
 
 import { onChoice } from "./card.js";
 import { byId, onAct } from "./page.js";
-import { Sitting } from "./sitting.js";
+import { ReviewSession } from "./session.js";
 
 const stage = byId("stage");
-const sitting = new Sitting({ view: "card", shown: 1, size: 10, draw });
-const current = () => sitting.cards[0];
+const session = new ReviewSession({ view: "card", shown: 1, size: 10, draw });
+const current = () => session.cards[0];
 
 function draw([card]) {
   if (card.node.isConnected) return;
@@ -15,6 +15,6 @@ function draw([card]) {
   if (!document.activeElement.matches("select")) stage.focus({ preventScroll: true });
 }
 
-onChoice(current, (choice) => sitting.isReady && sitting.decide([current()], [choice]));
-onAct({ skip: () => sitting.isReady && sitting.skip(current()) });
-sitting.restart();
+onChoice(current, (choice) => session.isReady && session.decide([current()], [choice]));
+onAct({ skip: () => session.isReady && session.skip(current()) });
+session.restart();

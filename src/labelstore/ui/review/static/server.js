@@ -1,6 +1,6 @@
 // Talking to the server.
 
-export const { task, shape, store } = document.body.dataset;
+export const { task, store } = document.body.dataset;
 
 /** `lasting` says that sending the same again cannot help. */
 export class Failure extends Error {

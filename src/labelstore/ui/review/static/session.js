@@ -1,4 +1,4 @@
-// One reviewer's pass through the queue: the cards in hand, and the steps that can be undone.
+// One reviewer's pass through the queue: the cards that they have claimed, and the steps that can be undone.
 
 import * as filters from "./filters.js";
 import * as outbox from "./outbox.js";
@@ -9,10 +9,10 @@ import { post, store, task } from "./server.js";
 const RENEW_EVERY = 3 * 60 * 1000;
 const STEPS_KEPT_ON_RELOAD = 10;
 
-export class Sitting {
+export class ReviewSession {
   /** Those on show, then those loaded ahead. */
   cards = [];
-  /** Held back from this reviewer's hand, but not decided. */
+  /** Cards that are still claimed, but neither shown nor decided. */
   aside = [];
   #skipped = [];
   #past;
@@ -22,7 +22,7 @@ export class Sitting {
   #exhausted = false;
   #failure = "";
 
-  /** `draw` shows the first `shown` cards. The hand is filled to `size` when half is gone. */
+  /** `draw` shows the first `shown` cards. More are claimed, up to `size`, when half are gone. */
   constructor({ view, shown, size, draw }) {
     Object.assign(this, { view, shown, size, draw });
     this.storageKey = JSON.stringify(["past", store, task, reviewer, view]);
@@ -39,13 +39,13 @@ export class Sitting {
     return this.cards.length > 0 && !this.#undoing && !outbox.isStuck();
   }
 
-  /** Resolves to what was dealt. */
+  /** Resolves to the server's answer to the claim. */
   restart(options) {
     return this.#inTurn(() => {
       this.cards = [];
       this.#exhausted = false;
       this.#show();
-      return this.#deal(options);
+      return this.#claim(options);
     });
   }
 
@@ -106,7 +106,7 @@ export class Sitting {
 
   #take(cards) {
     this.cards = this.cards.filter((card) => !cards.includes(card));
-    this.#exhausted &&= this.cards.length > 0; // the end is told only once all is saved
+    this.#exhausted &&= this.cards.length > 0; // The queue ends only once all is saved.
     this.#show();
     if (this.cards.length <= this.size / 2 && !this.#exhausted) this.#refill();
   }
@@ -121,13 +121,13 @@ export class Sitting {
   #refill() {
     if (this.#refilling) return;
     this.#refilling = true;
-    this.#inTurn(() => this.#deal()).finally(() => {
+    this.#inTurn(() => this.#claim()).finally(() => {
       this.#refilling = false;
       if (!this.cards.length && !this.#exhausted && !this.#failure) this.#refill();
     });
   }
 
-  async #deal(options) {
+  async #claim(options) {
     // An item must not go back to the queue while the decision on it is still under way.
     let saves;
     while (saves !== outbox.drained()) await (saves = outbox.drained());
@@ -136,16 +136,16 @@ export class Sitting {
     const skipped = this.#skipped.splice(0);
     const request = { reviewer, view: this.view, count, holding, skipped, ...filters.chosen() };
     try {
-      const dealt = await post("hand", { ...request, ...options });
-      for (const card of dealt.cards) card.node = element(card.html);
-      const isMine = ({ id }) => !dealt.lost.includes(id);
-      this.cards = [...this.cards.filter(isMine), ...dealt.cards];
+      const claimed = await post("claim", { ...request, ...options });
+      for (const card of claimed.cards) card.node = element(card.html);
+      const isMine = ({ id }) => !claimed.lost.includes(id);
+      this.cards = [...this.cards.filter(isMine), ...claimed.cards];
       const isCurrent = saves === outbox.drained(); // else a decision was made meanwhile
-      if (isCurrent) progress.reset(dealt);
-      this.#exhausted = isCurrent && dealt.cards.length < (options?.count ?? count);
+      if (isCurrent) progress.reset(claimed);
+      this.#exhausted = isCurrent && claimed.cards.length < (options?.count ?? count);
       this.#failure = "";
-      this.#report(dealt);
-      return dealt;
+      this.#report(claimed);
+      return claimed;
     } catch (failure) {
       this.#skipped.push(...skipped);
       this.#failure = failure.message;
@@ -155,9 +155,9 @@ export class Sitting {
     }
   }
 
-  #report(dealt) {
-    filters.offer(dealt);
-    const { held_by_others: held, skipped } = dealt;
+  #report(claimed) {
+    filters.offer(claimed);
+    const { held_by_others: held, skipped } = claimed;
     byId("others-hold").textContent = held ? `Other reviewers hold ${number(held)} more.` : "";
     byId("unskip").textContent = `Go through the ${number(skipped)} that you skipped`;
     byId("unskip").hidden = !skipped;
@@ -179,9 +179,9 @@ export class Sitting {
 
   #leave() {
     const request = { reviewer, skipped: this.#skipped.splice(0) };
-    post("hand-back", request, { keepalive: true }).catch(() => {}); // claims also lapse
+    post("release", request, { keepalive: true }).catch(() => {}); // claims also lapse
     const withoutNodes = (key, value) => (key === "node" ? undefined : value);
-    // A step whose fate is unknown cannot be undone, nor can those beneath it.
+    // A step that may not have been saved cannot be undone, nor can earlier ones.
     const kept = outbox.isBusy() ? [] : this.#past.slice(-STEPS_KEPT_ON_RELOAD);
     sessionStorage.setItem(this.storageKey, JSON.stringify(kept, withoutNodes));
   }

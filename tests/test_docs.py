@@ -1,43 +1,55 @@
-"""The docs are in step with the code, and what they show runs."""
+"""The docs are in step with the code, what they show runs, and so does what was released."""
 
+import ast
+import inspect
 import re
 import runpy
-import shlex
 from pathlib import Path
 
 import psycopg
 import pytest
-from typer.testing import CliRunner
 
 import labelstore
-from labelstore.cli import program
-from tests.support import pictures
-from tests.support.stores import open_new, rows, simulated, votes
+from labelstore.keywords import passed_on
+from tests.support.examples import ONLY_SHOWN, RUN, blocks, follow, prepare
+from tests.support.stores import open_new, rows, votes
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
+RELEASED = ROOT / "tests" / "released" / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+
+TESTED_BY_NAME = {
+    "README.md",
+    "cookbook.md",
+    "postgresql.md",
+    "tutorial-classes.md",
+    "tutorial-transcriptions.md",
+}
+"""Each of these pages is run by a test of its own below, which also checks the results."""
+
+NOT_RUN = {
+    "README.md": 1,  # installing
+    "benchmarks.md": 1,  # half an hour of training on a public data set
+    "importing.md": 2,  # two layouts of a sheet
+    "methods-texts.md": 1,  # a sample value
+    "operations.md": 3,  # a crontab, a cluster's hosts and SLURM
+    "postgresql.md": 1,  # installing, and a server's address
+    "safety.md": 2,  # a server's address, and sample output
+    "tutorial-transcriptions.md": 1,  # needs scans; methods-texts.md trains on printed lines
+}
+"""How many `console` and `text` blocks each page has. Only what cannot run here belongs in one."""
 
 
-def blocks(page, *languages):
-    found = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-    return [(language, code) for language, code in found if language in languages]
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
-def follow(page, instead=None):
-    """Run a page's Python and its commands in the current folder. Returns what they printed."""
-    names, printed = {}, []
-    for language, code in blocks(page, "python", "sh"):
-        if language == "python":
-            exec(code, names)
-            continue
-        for line in code.splitlines():
-            name, *arguments = shlex.split(line, comments=True)
-            assert name == "labelstore"
-            arguments += (instead or {}).get(arguments[0], [])
-            result = CliRunner().invoke(program.commands(), arguments, catch_exceptions=False)
-            assert result.exit_code == 0, (line, result.output)
-            printed.append(result.output)
-    return "".join(printed)
+def editions(*names):
+    """The folder of today's pages, and that of the released ones if their code is different."""
+    same = all(blocks(DOCS / name, RUN) == blocks(RELEASED / name, RUN) for name in names)
+    return [pytest.param(DOCS, id="today"), *[pytest.param(RELEASED, id="released")] * (not same)]
 
 
 def test_the_generated_pages_are_current():
@@ -58,7 +70,7 @@ def test_every_view_and_column_is_documented(duck_store):
 
 
 def test_links_between_pages_lead_somewhere():
-    for page in [ROOT / "README.md", *DOCS.glob("*.md")]:
+    for page in PAGES:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             linked = page.parent / target if target else page
             assert linked.exists(), (page.name, target)
@@ -68,35 +80,41 @@ def test_links_between_pages_lead_somewhere():
                 assert anchor in anchors, (page.name, target, anchor)
 
 
-def test_the_readme_example_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    crowd = simulated()
-    crowd.to_csv("votes.csv", index=False)
-    Path("images").mkdir()
-    for seed, item in enumerate(crowd["item"].unique()):
-        Path("images", f"{item}.png").write_bytes(pictures.noise(seed))
-    Path("labels").mkdir()
-    encoder = pictures.image_encoder(tmp_path / "encoder")
-    Path("labels/labelstore.toml").write_text(f"[tasks.default]\nimage_encoder = '{encoder}'\n")
+def test_no_example_hides_from_the_tests():
+    for page in PAGES:
+        assert {language for language, _ in blocks(page)} <= RUN | ONLY_SHOWN, page.name
+    assert {page.name: n for page in PAGES if (n := len(blocks(page, ONLY_SHOWN)))} == NOT_RUN
 
-    follow(ROOT / "README.md", instead={"review": ["--help"], "schedule": ["--once"]})
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if page.name not in TESTED_BY_NAME and blocks(page, RUN)],
+    ids=lambda page: page.name,
+)
+def test_the_examples_of_a_page_run(page, monkeypatch):
+    prepare(page)
+    follow(page, monkeypatch)
+
+
+def test_the_readme_examples_run(monkeypatch):
+    prepare(ROOT / "README.md")
+    follow(ROOT / "README.md", monkeypatch)
     assert Path("out/train.parquet").exists()
     assert rows(labelstore.open(), "SELECT count(DISTINCT item) FROM predictions") == [(60,)]
 
 
-def test_the_class_tutorial_and_the_cookbook_run(store, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+@pytest.mark.parametrize("docs", editions("tutorial-classes.md", "cookbook.md"))
+def test_the_class_tutorial_and_the_cookbook_run(docs, store, monkeypatch):
     if store.folder.exists():
         store.folder.rename("labels")
-    printed = follow(DOCS / "tutorial-classes.md")
+    printed = "".join(filter(None, follow(docs / "tutorial-classes.md", monkeypatch)))
     assert re.search(r"^-+ .*\nt5 ", printed, re.MULTILINE), "the guesser tops the list"
-    found = [len(labelstore.open().arrow(sql)) for _, sql in blocks(DOCS / "cookbook.md", "sql")]
-    assert sum(map(bool, found)) >= 7
+    assert sum(len(found) > 0 for found in follow(docs / "cookbook.md", monkeypatch)) >= 7
 
 
-def test_the_transcription_tutorial_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    follow(DOCS / "tutorial-transcriptions.md")
+@pytest.mark.parametrize("docs", editions("tutorial-transcriptions.md"))
+def test_the_transcription_tutorial_runs(docs, monkeypatch):
+    follow(docs / "tutorial-transcriptions.md", monkeypatch)
     query = "SELECT label, label_source FROM item_quality WHERE item IN ('l1', 'l5') ORDER BY item"
     assert rows(labelstore.open(), query) == [
         ("Paid to the miller four shillings", "votes"),
@@ -104,16 +122,34 @@ def test_the_transcription_tutorial_runs(tmp_path, monkeypatch):
     ]
 
 
-def test_the_documented_grant_lets_an_analyst_read_views_and_nothing_else(
-    postgres_server, tmp_path
+def test_the_postgresql_page_runs_and_lets_an_analyst_read_views_and_nothing_else(
+    postgres_server, tmp_path, monkeypatch
 ):
     with psycopg.connect(postgres_server.url(), autocommit=True) as owner:
         owner.execute("CREATE DATABASE granted")
         owner.execute("CREATE ROLE analyst LOGIN")
     open_new(tmp_path / "labels", postgres_server.url("granted")).import_(votes("a=xx"))
     with psycopg.connect(postgres_server.url("granted")) as owner:
-        owner.execute(blocks(DOCS / "postgresql.md", "sql")[0][1])
+        follow(DOCS / "postgresql.md", monkeypatch, query=owner.execute)
     with psycopg.connect(postgres_server.url("granted", "analyst"), autocommit=True) as analyst:
         assert analyst.execute("SELECT count(*) FROM votes").fetchone() == (2,)
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
             analyst.execute("DELETE FROM _annotations")
+
+
+def test_every_verb_and_keyword_of_the_released_python_reference_is_accepted():
+    page = (RELEASED / "python.md").read_text()
+    sections = re.findall(r"^`store\.(\w+)(\(.*?\))`$(.*?)(?=^## |\Z)", page, re.M | re.S)
+    assert len(sections) == page.count("\n## ")
+    for name, signature, prose in sections:
+        released = ast.parse(f"def verb{signature}: ...").body[0].args
+        keywords = {each.arg for each in released.args + released.kwonlyargs}
+        for examples in re.findall(r"such as (.*)", prose) if released.kwarg else []:
+            keywords |= set(re.findall(r"`(\w+)[`=]", examples))
+        verb = getattr(labelstore.Store, name)
+        parameters = inspect.signature(verb).parameters
+        assert keywords <= {*parameters, *passed_on(verb)}, name
+        takes_several = any(each.kind is each.VAR_POSITIONAL for each in parameters.values())
+        assert takes_several or not released.vararg, name
+    for error in re.findall(r"\w+Error", page):
+        assert issubclass(getattr(labelstore, error), labelstore.LabelstoreError)

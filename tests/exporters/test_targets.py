@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 from labelstore import plugins
 from labelstore.exporters import dataset, formats
-from labelstore.exporters.targets import soft_labels
+from labelstore.kinds.classes.export_targets import ones_at, soft_labels
 from tests.support.exported import SPLITS
 from tests.support.pictures import noise
 from tests.support.stores import open_new, rows, simulated
@@ -173,7 +173,8 @@ def test_an_empty_split_is_an_empty_dataset(odd_store, kind, strategy):
 
 def test_votes_that_all_weigh_nothing_still_give_a_distribution():
     given = pa.table({"item": ["a", "a", "b"], "class_number": [0, 1, 1], "weight": [0, 0, 0.5]})
-    assert_allclose(soft_labels(given, 2, True).toarray(), [[0.5, 0.5], [0.5, 0.5], [0, 1]])
+    hard = ones_at(np.arange(3), given["class_number"].to_numpy(), (3, 2))
+    assert_allclose(soft_labels(given, hard, True).toarray(), [[0.5, 0.5], [0.5, 0.5], [0, 1]])
 
 
 def test_a_folder_of_weighted_rows_says_that_it_cannot_hold_the_weights(trained, out):

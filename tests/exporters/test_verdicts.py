@@ -17,7 +17,7 @@ from python_calamine import CalamineWorkbook
 
 import labelstore
 from labelstore import InputError, plugins
-from labelstore.exporters.queue import Question, Queue, sheet
+from labelstore.exporters.queue import Queue, QueueRow, sheet
 from tests.support.exported import ODD, fill
 from tests.support.invoking import invoke
 from tests.support.stores import labels, rows, votes
@@ -187,10 +187,10 @@ def test_label_studio_tasks_come_back_in_each_of_its_exports(duck_store, tmp_pat
 def test_text_stays_text_in_a_sheet(tmp_path_factory, texts):
     texts = [text for text in map(str.strip, texts) if text] or ["a"]
     picture = Image.new("RGB", (9, 9))
-    questions = [Question(t, t, t, "suspect", 0.5, t, t, picture, None) for t in texts]
+    flags = [QueueRow(t, t, t, "suspect", 0.5, t, t, picture, None) for t in texts]
     path = tmp_path_factory.getbasetemp() / "odd.xlsx"
     content = frozenset(["text", "image"])
-    sheet.write(Queue("t", plugins.KINDS.load("class"), texts, "r1", content, questions), path)
+    sheet.write(Queue("t", plugins.KINDS.load("class"), texts, "r1", content, flags), path)
     assert [row["item"].strip() for row in read_sheet(path)] == texts
     with zipfile.ZipFile(path) as book:
         assert not any(name.startswith("/") for name in book.namelist())

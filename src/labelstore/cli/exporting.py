@@ -1,4 +1,4 @@
-"""`export`, and the flag queue's way out to experts and back."""
+"""The commands `export`, `queue` and `verdicts`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -105,7 +105,7 @@ def verdicts(
 
 
 def _thresholds(option: str, given: list[str] | None) -> dict[str, float] | None:
-    """A split's own value wins over one for all."""
+    """A value for one split overrides a value for all splits."""
     for_all: dict[str, float] = {}
     by_split: dict[str, float] = {}
     for part in ",".join(given).split(",") if given else ():

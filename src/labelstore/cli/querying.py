@@ -1,4 +1,4 @@
-"""`sql`."""
+"""The command `sql`."""
 
 from __future__ import annotations
 

@@ -10,7 +10,7 @@ from labelstore.records import SPLITS
 
 SOURCES = ("votes", "gold", "review", "machine")
 
-_ITEMS_AT_ONCE = 2_000_000  # bounds the memory of the joins beneath the views
+_ITEMS_AT_ONCE = 2_000_000  # This bounds the memory that the views' joins use.
 _PAGE = "task_id = :task AND item_id >= :first AND item_id < :beyond"
 
 
@@ -43,7 +43,7 @@ def nda(session: Session, task: Task) -> pa.Table:
 
 
 def votes(session: Session, task: Task) -> pa.Table:
-    """Those that count as people's."""
+    """People's votes, and machines' too if the settings count them."""
     return session.arrow(
         """SELECT item_id, annotator_id, value_id FROM _votes
         WHERE task_id = :task AND (:machines OR NOT machine)""",
@@ -58,7 +58,7 @@ def annotators(session: Session, task: Task) -> pa.Table:
 
 
 def probabilities(session: Session, task: Task) -> pa.Table:
-    """The current main model's, for the items that it was not trained on."""
+    """The current main model's probabilities, for the items that it was not trained on."""
     return session.arrow(
         """SELECT p.item_id, p.value_id, p.probability FROM _probabilities p
         JOIN _current_trainings c ON c.run_id = p.run_id

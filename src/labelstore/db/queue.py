@@ -1,4 +1,4 @@
-"""What goes out to experts, and what their verdicts are held against."""
+"""Reads the flags that are sent to experts, and the decisions that their verdicts may repeat."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -11,16 +11,16 @@ from labelstore.db.tasks import Task
 from labelstore.records import Codes
 
 
-class Decision(NamedTuple):
+class PastDecision(NamedTuple):
     revision: int
-    settles: bool
+    decided: bool
     """False where an undo left the item without a decision."""
     label: str | None
     """None for a removal."""
 
 
 def open_flags(session: Session, task: Task, limit: int) -> tuple[pa.Table, pa.Table]:
-    """The head of the queue, the likeliest mistakes first; and those items' NDA."""
+    """The first `limit` open flags, likeliest mistakes first, and the NDA of their items."""
     session.stage_query(
         "_queued",
         """SELECT f.item_id, i.name AS item, v.label, s.label AS suggestion, f.reason, f.score,
@@ -44,7 +44,7 @@ def open_flags(session: Session, task: Task, limit: int) -> tuple[pa.Table, pa.T
 
 def decisions_on(
     session: Session, task: Task, item_ids: Codes
-) -> tuple[dict[int, str | None], dict[int, list[Decision]]]:
+) -> tuple[dict[int, str | None], dict[int, list[PastDecision]]]:
     """These items' labels now, and the decisions ever made on them, oldest first."""
     session.stage("_answered", table(item_id=item_ids))
     labelled = """x LEFT JOIN _values v ON v.task_id = x.task_id AND v.value_id = x.value_id
@@ -52,9 +52,9 @@ def decisions_on(
     labels = session.rows(f"SELECT x.item_id, v.label FROM _labels {labelled}", task=task.id)
     decisions = defaultdict(list)
     for row in session.rows(
-        f"""SELECT x.item_id, x.revision, x.removed OR x.value_id IS NOT NULL AS settles, v.label
+        f"""SELECT x.item_id, x.revision, x.removed OR x.value_id IS NOT NULL AS decided, v.label
         FROM _decisions {labelled} ORDER BY x.revision""",
         task=task.id,
     ):
-        decisions[row.item_id].append(Decision(row.revision, row.settles, row.label))
+        decisions[row.item_id].append(PastDecision(row.revision, row.decided, row.label))
     return dict(map(tuple, labels)), decisions

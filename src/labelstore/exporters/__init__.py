@@ -1,5 +1,5 @@
 """Writing files for other programs. Nothing here knows of the database.
 
-`formats` has a module for each layout of an export, `tables` the file types that they share with
-`sql`, and `destination` puts a finished folder in its place.
+`formats` holds the layouts of an export, `tables` the file types that they share with `sql`, and
+`queue` the files that are sent to experts. `destination` moves a finished folder into place.
 """

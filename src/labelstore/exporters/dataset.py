@@ -1,11 +1,11 @@
-"""What a format is given: the curated splits as compact codes, spelled out a batch at a time."""
+"""What a format is given: the curated splits, held as codes and read in batches of rows."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -13,47 +13,40 @@ from numpy.typing import NDArray
 
 from labelstore.arrays import table, to_arrow, to_numpy, whole
 from labelstore.errors import InputError
-from labelstore.exporters.labels import LabelTable
-from labelstore.kernels.grouping import offsets_of, ranges
-from labelstore.progress import log
+from labelstore.kernels.grouping import ranges
+from labelstore.protocols.exports import LabelTable
 from labelstore.records import Codes, Offsets
-
-if TYPE_CHECKING:
-    from PIL import Image
 
 _BYTES_AT_ONCE = 64 << 20
 _BYTES_OF_A_ROW = 400
 
 
-class Content(Protocol):
+class ContentColumns(Protocol):
+    """What is attached to a task's items."""
+
     @property
     def feature_names(self) -> list[str]: ...
 
     def columns(self, item_ids: Codes) -> dict[str, pa.Array]:
-        """Those of image, image_reference, text and features that the task has."""
+        """The columns image, image_reference, text and features, if the task has them."""
 
     def image_sizes(self, item_ids: Codes) -> NDArray[np.int64]: ...
 
 
 @dataclass(frozen=True)
 class PerItem:
-    """Rows of a label's code and a number, each item's together."""
+    """Rows that each hold a label's code and a number, grouped by item."""
 
     offsets: Offsets
-    """By item id."""
+    """Where each item's rows start, by item id."""
     label: Codes
     number: NDArray[Any]
-
-    @classmethod
-    def of(cls, n_items: int, item_ids: Codes, label: Codes, number: NDArray[Any]) -> PerItem:
-        """From rows in the order of their item ids."""
-        return cls(offsets_of(item_ids, n_items), label, number)
 
     def counts(self, item_ids: Codes) -> Offsets:
         return self.offsets[item_ids + 1] - self.offsets[item_ids]
 
     def take(self, item_ids: Codes) -> tuple[Offsets, Codes, NDArray[Any]]:
-        """How many rows each of the items has; and those rows' labels and numbers."""
+        """The number of rows of each of these items, and the labels and numbers in those rows."""
         counts = self.counts(item_ids)
         rows = ranges(self.offsets[item_ids], counts)
         return counts, self.label[rows], self.number[rows]
@@ -61,24 +54,32 @@ class PerItem:
 
 @dataclass(frozen=True)
 class Dataset:
+    """The items of an export, already filtered and split.
+
+    Most formats need only `for split in dataset.splits`, and `dataset.batches(split)`. A batch is
+    an Arrow table with the columns of a Parquet export: item, label, weight, nda, the quality
+    figures and any content. `schema` lists them, and `labels.names` names the classes by number.
+    The other members serve formats that write single votes or a model's probabilities.
+    """
+
     task: str
     labels: LabelTable
     items: pa.Table
-    """item_id, item, label (a code), and the columns of quality, each in one piece."""
+    """item_id, item, label (a code of `labels`) and the quality columns, each in one chunk."""
     splits: Mapping[str, Codes]
-    """Each split's rows of `items`, in the order of a hash of their names."""
+    """For train, val and test: their rows of `items`, ordered by a hash of the item's name."""
     nda: PerItem
-    decode: Callable[[bytes, str], Image.Image]
-    """An image file as a viewer shows it, in a mode of Pillow's."""
-    examples: PerItem | None = None
-    """Labels and weights, where a strategy gives other labels than the items' own."""
-    content: Content | None = None
-    votes: PerItem | None = None
-    """For formats that need them. The numbers index `annotators`, or are NONE."""
-    annotators: pa.Array | None = None
-    probabilities: PerItem | None = None
-    advance: Callable[[int], None] = lambda n_items: None
-    """Told of progress."""
+    """Each item's labels, with their numbers of votes."""
+    examples: PerItem | None
+    """Labels and weights, if a label strategy replaces the items' own labels."""
+    content: ContentColumns | None
+    votes: PerItem | None
+    """A vote's number is its index in `annotators`, or NONE if it is anonymous."""
+    annotators: pa.Array | None
+    probabilities: PerItem | None
+    """The main model's probability of each label, out of sample."""
+    advance: Callable[[int], None]
+    """Moves the progress bar by a number of items. `batches` and `row_groups` call it."""
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -102,30 +103,17 @@ class Dataset:
         return self.examples is not None and bool((self.examples.number != 1).any())
 
     def whole(self, split: str) -> pa.Table:
+        """All the batches of a split as one table."""
         if split not in self.splits:
             raise InputError(f"{split!r} is not a split. Use train, val or test.")
         return pa.concat_tables(self.batches(split))
 
-    def with_inputs(self, split: str, inputs: str | None) -> pa.Table:
-        """The rows that have this content, or else the first that the task has; and no other."""
-        present = [name for name in ("image", "features", "text") if name in self.schema.names]
-        if inputs and inputs not in present:
-            raise InputError(f"The task has no {inputs!r}. It has: {', '.join(present) or 'none'}.")
-        rows = self.whole(split)
-        if not present:
-            return rows
-        inputs = inputs or present[0]
-        rows = rows.drop_columns([name for name in present if name != inputs])
-        if lacking := rows[inputs].null_count:
-            log.warning("Left out %s rows of %s that have no %s.", f"{lacking:,}", split, inputs)
-        return rows.filter(rows[inputs].is_valid()) if lacking else rows
-
     def batches(self, split: str) -> Iterator[pa.Table]:
-        """At least one, each of a size that is easy to hold."""
-        return map(self.batch, self.runs(split))
+        """A split in tables of about 64 MB. An empty split gives one empty table."""
+        return map(self.batch, self.row_groups(split))
 
-    def runs(self, split: str, extra_bytes: int = 0) -> Iterator[Codes]:
-        """The split's rows in runs of about 64 MB, if a format adds this much to each."""
+    def row_groups(self, split: str, extra_bytes: int = 0) -> Iterator[Codes]:
+        """The rows of `items` in each batch. `extra_bytes` is what the format adds to a row."""
         rows = self.splits[split]
         ids = self.item_ids(rows)
         label_size = self.labels.texts.nbytes // max(len(self.labels.texts), 1)
@@ -134,19 +122,20 @@ class Dataset:
             sizes += self.content.image_sizes(ids) + 4 * len(self.content.feature_names)
         if self.examples:
             sizes *= self.examples.counts(ids)
-        for run in np.split(rows, np.flatnonzero(np.diff(sizes.cumsum() // _BYTES_AT_ONCE)) + 1):
-            yield run
-            self.advance(len(run))
+        for group in np.split(rows, np.flatnonzero(np.diff(sizes.cumsum() // _BYTES_AT_ONCE)) + 1):
+            yield group
+            self.advance(len(group))
 
     def batch(self, rows: Codes) -> pa.Table:
-        """A row for each example of these rows of `items`."""
+        """The exported rows for these rows of `items`. A label strategy may give several each."""
         own = to_numpy(self.items["label"])
         label, weight = own[rows], np.ones(len(rows))
         if self.examples:
             counts, label, weight = self.examples.take(self.item_ids(rows))
             rows = rows.repeat(counts)
         ids = self.item_ids(rows)
-        quality = {name: self.column(name, rows) for name in self.items.column_names[3:]}
+        figures = self.items.drop_columns(["item_id", "item", "label"]).column_names
+        quality = {name: self.column(name, rows) for name in figures}
         return table(
             item=self.column("item", rows),
             **self.labels.columns(label),
@@ -159,7 +148,7 @@ class Dataset:
 
     def _nda(self, item_ids: Codes, n_votes: Codes) -> pa.ListArray:
         counts, label, votes = self.nda.take(item_ids)
-        fields = self.labels.choices(label)
+        fields = {name: of.take(to_arrow(label)) for name, of in self.labels.nda_columns.items()}
         fields |= {"votes": to_arrow(votes), "share": to_arrow(votes / n_votes.repeat(counts))}
         offsets = np.cumulative_sum(counts, dtype=np.int32, include_initial=True)
         entries = pa.StructArray.from_arrays(list(fields.values()), list(fields))

@@ -8,12 +8,12 @@ _NAMES = {"train": "train", "val": "validation", "test": "test"}
 
 
 def filled_splits(dataset: Dataset) -> list[str]:
-    """`datasets` refuses a split without rows."""
+    """The splits that have rows, since `datasets` refuses an empty one."""
     return [split for split, rows in dataset.splits.items() if len(rows)]
 
 
 def write(dataset: Dataset, folder: Path, pattern: str) -> None:
-    """Without it, `datasets` guesses from paths, and takes a class called `test` for a split."""
+    """Without this file `datasets` guesses, and takes a class called `test` for a split."""
     lines = ["---", "configs:", "- config_name: default", "  data_files:"]
     for split in filled_splits(dataset):
         lines += [f"  - split: {_NAMES[split]}", f'    path: "{pattern.format(split=split)}"']

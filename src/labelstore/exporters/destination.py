@@ -1,10 +1,10 @@
-"""Putting a finished export in its place: whole or not at all, and over nothing but an older one.
+"""Moves a finished export into place, whole or not at all. It replaces only an older export.
 
 The export is written into `new`, in a hidden work folder. A destination that is not there yet, or
 that holds only an export, then changes in one rename. One that must stay where it is (it has other
 files too, or is a mount point) changes an entry at a time: the old export moves out to `old`,
 manifest first, and the new one moves in, manifest last. So a folder with a manifest is always
-whole, and until that last rename `_take_back` can restore the old export.
+whole, and until that last rename `_roll_back` can restore the old export.
 """
 
 import ctypes
@@ -25,13 +25,13 @@ from labelstore.exporters.whole_file import disk_failures
 from labelstore.files import flush
 
 _WORK = ".labelstore-partial"
-_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found", _WORK}
+_IGNORED = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found", _WORK}
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
 @contextmanager
 def replacing(folder: Path) -> Iterator[Path]:
-    """An empty folder whose files, a manifest among them, go to `folder` if the block ends well."""
+    """Yield an empty folder. If the block succeeds, its files and manifest move to `folder`."""
     with disk_failures(folder):
         target = folder.resolve()
         if target.exists() and not target.is_dir():
@@ -46,7 +46,7 @@ def replacing(folder: Path) -> Iterator[Path]:
 
 @contextmanager
 def _work_folder(target: Path) -> Iterator[Path]:
-    """On the target's file system, clear of what a killed export left, and ours alone."""
+    """A locked folder on the target's file system, cleared of what a killed export left."""
     target.parent.mkdir(parents=True, exist_ok=True)
     work = target.parent / f".{target.name}{_WORK}"
     if target.exists() and (os.path.ismount(target) or not os.access(target.parent, os.W_OK)):
@@ -72,7 +72,7 @@ def _older_export(target: Path) -> list[str]:
     """The entries of the folder that an export made. Refuses a folder that is someone else's."""
     entries = sorted(path.name for path in target.iterdir()) if target.exists() else []
     listed = manifest.listed(target)
-    if not listed and (foreign := [name for name in entries if not _is_litter(name)]):
+    if not listed and (foreign := [name for name in entries if not _is_ignored(name)]):
         raise InputError(
             f"{target} holds {foreign[0]!r} and no export's {manifest.NAME}, so nothing in it was "
             "touched. Export to a new or empty folder."
@@ -82,13 +82,13 @@ def _older_export(target: Path) -> list[str]:
     for top in own:
         if (target / top).is_dir() and not (target / top).is_symlink():
             for name in manifest.files_in(target / top, f"{top}/"):
-                if name not in listed and not _is_litter(name.rpartition("/")[2]):
+                if name not in listed and not _is_ignored(name.rpartition("/")[2]):
                     raise _in_the_way(target / name)
     return own
 
 
-def _is_litter(name: str) -> bool:
-    return name in _LITTER or name.startswith("._")  # macOS keeps a file's attributes in those
+def _is_ignored(name: str) -> bool:
+    return name in _IGNORED or name.startswith("._")  # macOS keeps attributes in ._ files.
 
 
 def _put_in_place(work: Path, target: Path) -> None:
@@ -114,7 +114,7 @@ def _put_in_place(work: Path, target: Path) -> None:
     return flush(target)
 
 
-def _take_back(work: Path, target: Path) -> None:
+def _roll_back(work: Path, target: Path) -> None:
     new, old = work / "new", work / "old"
     target.mkdir(exist_ok=True)
     for name in json.loads((work / "incoming").read_text()):
@@ -127,7 +127,7 @@ def _take_back(work: Path, target: Path) -> None:
 
 def _clear(work: Path, target: Path) -> None:
     if (work / "old").exists() and (work / "new" / manifest.NAME).exists():
-        _take_back(work, target)
+        _roll_back(work, target)
     for name in ("old", "new"):
         if (work / name).exists():
             shutil.rmtree(work / name)

@@ -13,10 +13,10 @@ _RESERVED = regex.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)|metadata\.")
 
 
 def portable(texts: Sequence[str], wished: Sequence[str] | None = None) -> list[str]:
-    """A name for each distinct text: the text itself, or its `wished` name, if that is safe.
+    """A file name for each distinct text: its `wished` name, or else itself, if that is safe.
 
-    Any other gets `_` for each awkward character, then `~` and a hash of the text. So do names
-    that a file system would confuse, such as `Cat` and `cat`.
+    An unsafe name gets `_` for each unsafe character, then `~` and a hash of the text. Names that a
+    file system would confuse, such as `Cat` and `cat`, also get the hash.
     """
     names = [_safe(name) for name in wished or texts]
     uses = Counter(map(_folded, names))

@@ -62,7 +62,7 @@ def as_text(values: pa.Array) -> pa.Array:
 
 
 def joined(*parts: str | pa.Array) -> pa.Array:
-    """The parts end to end, row by row; NULL where one is."""
+    """Concatenate the parts row by row. A row is NULL if any of its parts is."""
     columns = [text_scalar(part) if isinstance(part, str) else part for part in (*parts, "")]
     return pc.binary_join_element_wise(*columns)
 

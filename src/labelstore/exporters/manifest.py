@@ -1,4 +1,4 @@
-"""manifest.json: what an export holds, and so what a later one may replace."""
+"""manifest.json lists the files of an export. A later export may replace only those."""
 
 import hashlib
 import json
@@ -17,16 +17,16 @@ MORE_FILES = "checksums.sha256"
 
 
 def write(folder: Path, facts: dict[str, Any]) -> dict[str, Any]:
-    """List the folder's files beside these facts, and force all of it onto the disk."""
+    """Write a manifest of these facts and the folder's files, and flush every file to disk."""
     nested = sorted(name for name in files_in(folder) if "/" in name)
     if nested:
         with ThreadPoolExecutor(8) as pool, (folder / MORE_FILES).open("wb") as listing:
             for start in range(0, len(nested), 1_000):
                 names = nested[start : start + 1_000]
-                sums = pool.map(lambda name: _seal(folder / name), names)
+                sums = pool.map(lambda name: _flush_and_hash(folder / name), names)
                 listing.writelines(f"{s}  {n}\n".encode() for s, n in zip(sums, names, strict=True))
     files = {
-        path.name: {"bytes": path.stat().st_size, "sha256": _seal(path)}
+        path.name: {"bytes": path.stat().st_size, "sha256": _flush_and_hash(path)}
         for path in sorted(folder.iterdir())
         if path.is_file()
     }
@@ -39,7 +39,7 @@ def write(folder: Path, facts: dict[str, Any]) -> dict[str, Any]:
 
 
 def listed(folder: Path) -> set[str]:
-    """The files of the export in a folder, as `files_in` names them; none if it holds no export."""
+    """The files that a folder's manifest lists. The set is empty if there is no manifest."""
     try:
         manifest = json.loads((folder / NAME).read_bytes())
         names = {NAME, *manifest["files"]} if "labelstore" in manifest else set()
@@ -61,8 +61,7 @@ def files_in(folder: Path, prefix: str = "") -> Iterator[str]:
                 yield prefix + entry.name
 
 
-def _seal(path: Path) -> str:
-    """Force a file onto the disk, and return its checksum."""
+def _flush_and_hash(path: Path) -> str:
     flush(path)
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

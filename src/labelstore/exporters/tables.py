@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from itertools import chain
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -11,14 +13,16 @@ import pyarrow.compute as pc
 
 from labelstore.arrays import text_scalar, to_arrow, to_numpy, to_strings, whole
 from labelstore.errors import InputError
-from labelstore.exporters import json_text
+from labelstore.exporters import json_text, whole_file
 from labelstore.exporters.json_text import joined
 from labelstore.kernels.coding import utf8
+from labelstore.progress import log
 
 Writer = Callable[[BinaryIO, Iterable[pa.Table]], int]
 """Takes at least one table, which may be empty, and returns how many cells it had to guard."""
 
-# Apostrophes that a text has already are passed over, so that taking off the guard is exact.
+_ROWS_AT_ONCE = 100_000
+# A formula behind apostrophes is guarded too, so removing one apostrophe always restores the text.
 _FORMULA = r"^'*(\s*[=+\-@＝＋－＠]|[\t\r])(?s:.)"
 _SIGNED_NUMBER = r"^'*[+\-](\d+\.?\d*|\.\d+)$"
 
@@ -30,7 +34,7 @@ def write_parquet(file: BinaryIO, tables: Iterable[pa.Table]) -> int:
     _require_distinct_names(first)
     with pq.ParquetWriter(file, first.schema) as writer, ThreadPoolExecutor(1) as background:
         writing = background.submit(writer.write_table, first)
-        for table in tables:  # each is made while the one before it is written
+        for table in tables:  # The next table is built while this one is written.
             writing.result()
             writing = background.submit(writer.write_table, table)
         writing.result()
@@ -78,8 +82,26 @@ WRITERS: dict[str, Writer] = {
 }
 
 
+def write_result(query: Callable[[], pa.Table], to: Path | BinaryIO, format: str | None) -> int:
+    """Check the format, run the query and write its rows. Returns their number."""
+    if isinstance(to, Path):
+        format = format or to.suffix[1:].lower()
+    if format not in WRITERS:
+        raise InputError(
+            f"{format!r} is not a format. Give the file a known suffix, or pass --format with "
+            f"one of: {', '.join(WRITERS)}."
+        )
+    result = in_seconds(query())
+    starts = range(0, len(result) or 1, _ROWS_AT_ONCE)
+    with whole_file.replacing(to) if isinstance(to, Path) else nullcontext(to) as file:
+        guarded = WRITERS[format](file, (result.slice(start, _ROWS_AT_ONCE) for start in starts))
+    if guarded:
+        log.warning(guard_note(guarded))
+    return len(result)
+
+
 def in_seconds(table: pa.Table) -> pa.Table:
-    """With intervals as numbers, since no format has such a type. A month is 30 days."""
+    """Turn intervals into seconds, since no format has such a type. A month is 30 days."""
     for index, field in enumerate(table.schema):
         if pa.types.is_interval(field.type):
             column = whole(table.column(index))
@@ -91,10 +113,10 @@ def in_seconds(table: pa.Table) -> pa.Table:
 
 
 def readable(table: pa.Table) -> list[tuple[Any, ...]]:
-    """Rows for showing: numbers and plain times as they are, and all else as text."""
+    """Rows for a terminal. Numbers and plain times stay as they are, and the rest becomes text."""
     columns = []
     for column in map(whole, in_seconds(table).columns):
-        if pa.types.is_decimal(column.type) and not column.type.scale:  # a sum of integers
+        if pa.types.is_decimal(column.type) and not column.type.scale:  # It is a sum of integers.
             columns.append([None if value is None else int(value) for value in column.tolist()])
         elif json_text.is_plain(column.type) or column.type == pa.timestamp("us"):
             columns.append(column.tolist())
@@ -119,7 +141,7 @@ def _cells(values: pa.Array) -> tuple[pa.Array, int]:
     if risky.any():
         risky = risky & ~to_numpy(pc.match_substring_regex(texts, _SIGNED_NUMBER))
         texts = pc.if_else(to_arrow(risky), joined("'", texts), texts)
-    # Also around semicolons and tabs, at which a spreadsheet may split and then find a formula.
+    # Semicolons and tabs are quoted too: a spreadsheet may split there and then find a formula.
     needs_quotes = pc.match_substring_regex(texts, r'^$|[",;\t\r\n\x{feff}]|^\s|\s$')
     if pc.any(needs_quotes).as_py():
         quoted = joined('"', pc.replace_substring(texts, '"', '""'), '"')

@@ -1,4 +1,4 @@
-"""Writing one file so that its name never holds a part of it."""
+"""Writes one file whole or not at all."""
 
 import shutil
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from labelstore.errors import InputError, UnavailableError
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` when the block ends well."""
+    """Yield a file that replaces `path` if the block succeeds."""
     with disk_failures(path):
         if path.is_char_device() or path.is_fifo():
             with path.open("wb") as stream:
@@ -23,7 +23,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         with files.replacing(target, change=f"the file {path}") as draft, draft.open("xb") as file:
-            if target.exists():  # now, so that the draft of a private file is private too
+            if target.exists():  # The draft of a private file must be private too.
                 shutil.copymode(target, draft)
             yield file
 

@@ -18,8 +18,8 @@ Example = dict[str, Any]
 class SplitDataset(Dataset[Example]):
     """Each example is a dict that the default `collate_fn` can batch.
 
-    It has `item`, `label`, `weight`, `soft_label` and `nda` where there are classes, and one of
-    `image`, `features` and `text` where there is content. It holds its rows and needs no store.
+    It has `item`, `label` and `weight`; `soft_label` and `nda` if the task has classes; and one of
+    `image`, `features` and `text` if it has content. The dataset holds its rows and needs no store.
     """
 
     def __init__(
@@ -31,7 +31,7 @@ class SplitDataset(Dataset[Example]):
     ) -> None:
         """`targets` are dense or sparse arrays, with a row for each of `rows`."""
         self.classes = classes
-        """By class number."""
+        """The class names, by number."""
         self._rows, self._targets, self._transform = rows, targets, transform
 
     def __len__(self) -> int:

@@ -2,44 +2,28 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
-from labelstore.arrays import to_arrow, whole
+from labelstore.arrays import whole
 from labelstore.exporters import dataset_card
 from labelstore.exporters.dataset import Dataset
 from labelstore.exporters.formats import Format
 from labelstore.exporters.tables import write_parquet
-from labelstore.exporters.targets import soft_labels
 
 
-def write(dataset: Dataset, folder: Path) -> list[str]:
-    names = dataset.labels.names
+def write(dataset: Dataset, folder: Path) -> None:
+    soft_label_bytes = 4 * len(dataset.labels.names)
     for split in dataset_card.filled_splits(dataset):
-        batches = map(dataset.batch, dataset.runs(split, extra_bytes=4 * len(names)))
-        by_strategy = dataset.follows_strategy(split)
+        batches = map(dataset.batch, dataset.row_groups(split, soft_label_bytes))
         with (folder / f"{split}.parquet").open("wb") as file:
-            write_parquet(file, (_typed(batch, names, by_strategy) for batch in batches))
+            write_parquet(file, (_typed(dataset, split, batch) for batch in batches))
     dataset_card.write(dataset, folder, "{split}.parquet")
-    return []
 
 
-def _typed(batch: pa.Table, names: list[str], by_strategy: bool) -> pa.Table:
-    """Trainers take `label` to be the number, so the text moves to `label_text`."""
+def _typed(dataset: Dataset, split: str, batch: pa.Table) -> pa.Table:
+    batch, features = dataset.labels.for_huggingface(batch, dataset.follows_strategy(split))
     columns = dict(zip(batch.column_names, map(whole, batch.columns), strict=True))
-    features: dict[str, Any] = {}
-    if names:
-        class_label = {"_type": "ClassLabel", "names": names}
-        columns["label_text"] = columns["label"]
-        if "class_numbers" in columns:
-            columns["label"] = columns.pop("class_numbers").cast(pa.list_(pa.int64()))
-            features["label"] = {"_type": "Sequence", "feature": class_label}
-        else:
-            columns["label"] = columns.pop("class_number").cast(pa.int64())
-            features["label"] = class_label
-        shares = to_arrow(soft_labels(batch, len(names), by_strategy).toarray().ravel())
-        columns["soft_label"] = pa.FixedSizeListArray.from_arrays(shares, len(names))
     if "image" in columns:
         image = columns["image"].cast(pa.binary())
         parts = [image, pa.nulls(len(image), pa.string())]

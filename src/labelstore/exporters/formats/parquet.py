@@ -7,11 +7,10 @@ from labelstore.exporters.formats import Format
 from labelstore.exporters.tables import write_parquet
 
 
-def write(dataset: Dataset, folder: Path) -> list[str]:
+def write(dataset: Dataset, folder: Path) -> None:
     for split in dataset.splits:
         with (folder / f"{split}.parquet").open("wb") as file:
             write_parquet(file, dataset.batches(split))
-    return []
 
 
 FORMAT = Format(write)

@@ -16,7 +16,9 @@ VERDICTS = ("accept", "suggestion", "remove")
 
 
 @dataclass(frozen=True)
-class Question:
+class QueueRow:
+    """An open flag, with what an expert needs to judge it."""
+
     item: str
     label: str | None
     suggestion: str | None
@@ -34,14 +36,14 @@ class Queue:
     kind: Kind
     classes: list[str]
     revision: str
-    """The store's clock when it went out, as r1204: a spreadsheet would respell a bare number."""
+    """The task's revision when it was sent, as r1204. A spreadsheet would reformat a number."""
     content: frozenset[str]
-    """Those of image, image_reference and text that the task has."""
-    questions: Iterable[Question]
+    """Which of image, image_reference and text the task has."""
+    rows: Iterable[QueueRow]
 
 
 def as_jpeg(image: Image.Image, size: tuple[int, int]) -> bytes:
-    """Scaled down to fit."""
+    """Shrinks `image` in place to fit `size`, and encodes it."""
     image.thumbnail(size)
     image.save(file := io.BytesIO(), "JPEG", quality=90)
     return file.getvalue()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree as xml
 
-from labelstore.exporters.queue import VERDICTS, Question, Queue, as_jpeg
+from labelstore.exporters.queue import VERDICTS, Queue, QueueRow, as_jpeg
 from labelstore.exporters.whole_file import replacing
 
 _PICTURE = (1600, 800)
@@ -19,39 +19,39 @@ def write(queue: Queue, path: Path) -> list[Path]:
     with replacing(path) as tasks, replacing(set_up) as config:
         config.write(_config(queue))
         tasks.write(b"[")
-        for place, question in enumerate(queue.questions):
-            task = json.dumps({"data": _data(queue, question)}, ensure_ascii=False)
+        for place, flag in enumerate(queue.rows):
+            task = json.dumps({"data": _data(queue, flag)}, ensure_ascii=False)
             tasks.write(f"{',' * bool(place)}\n{task}".encode())
         tasks.write(b"\n]\n")
     return [path, set_up]
 
 
-def _data(queue: Queue, question: Question) -> dict[str, Any]:
+def _data(queue: Queue, flag: QueueRow) -> dict[str, Any]:
     """Label Studio refuses a task in which a field that the set-up shows is null."""
     summary = [
-        f"Item: {question.item}",
-        f"Label: {question.label or ''}",
-        f"Suggestion: {question.suggestion or ''}",
-        f"Votes: {question.votes}",
-        f"Flagged as: {question.reason}",
+        f"Item: {flag.item}",
+        f"Label: {flag.label or ''}",
+        f"Suggestion: {flag.suggestion or ''}",
+        f"Votes: {flag.votes}",
+        f"Flagged as: {flag.reason}",
     ]
     data = {
-        "item": question.item,
-        "label": question.label or "",
-        "suggestion": question.suggestion or "",
-        "reason": question.reason,
-        "score": question.score,
+        "item": flag.item,
+        "label": flag.label or "",
+        "suggestion": flag.suggestion or "",
+        "reason": flag.reason,
+        "score": flag.score,
         "summary": "\n".join(summary),
         "task": queue.task,
         "revision": queue.revision,
     }
     if "text" in queue.content:
-        data["text"] = question.text or ""
-    if question.image:
-        picture = base64.b64encode(as_jpeg(question.image, _PICTURE)).decode()
+        data["text"] = flag.text or ""
+    if flag.image:
+        picture = base64.b64encode(as_jpeg(flag.image, _PICTURE)).decode()
         data["image"] = f"data:image/jpeg;base64,{picture}"
     elif _has_images(queue):
-        data["image"] = question.image_reference or ""
+        data["image"] = flag.image_reference or ""
     return data
 
 
@@ -63,31 +63,19 @@ def _config(queue: Queue) -> bytes:
         xml.SubElement(view, "Text", name="text", value="$text")
     xml.SubElement(view, "Text", name="summary", value="$summary")
 
-    def ask(heading: str, control: str, name: str, **options: str) -> xml.Element:
+    def ask(heading: str, tag: str, name: str, **options: str) -> xml.Element:
         xml.SubElement(view, "Header", value=heading)
-        return xml.SubElement(view, control, options, name=name, toName="summary")
+        return xml.SubElement(view, tag, options, name=name, toName="summary")
 
     verdicts = ask("Verdict", "Choices", "verdict", showInline="true")
     for verdict in VERDICTS:
         xml.SubElement(verdicts, "Choice", value=verdict)
-    if queue.kind.has_classes:
-        how_many = "multiple" if queue.kind.takes_several else "single"
-        classes = ask(
-            "Or another label", "Choices", "new_label", choice=how_many, showInline="true"
-        )
-        for name in queue.classes:
-            # A $ in a value names a field of the task. The alias is what a result holds.
-            legal = _NOT_IN_XML.sub("\ufffd", name)
-            xml.SubElement(classes, "Choice", value=legal.replace("$", "＄"), alias=legal)
-    else:
-        ask(
-            "Or another text",
-            "TextArea",
-            "new_label",
-            maxSubmissions="1",
-            rows="3",
-            editable="true",
-        )
+    control = queue.kind.exports.label_studio_control(queue.classes)
+    new_label = ask(control.heading, control.tag, "new_label", **control.attributes)
+    for choice in control.choices:
+        # Label Studio reads a $ in a value as a field of the task. Results hold the alias.
+        legal = _NOT_IN_XML.sub("\ufffd", choice)
+        xml.SubElement(new_label, "Choice", value=legal.replace("$", "＄"), alias=legal)
     ask("Note", "TextArea", "note", maxSubmissions="1", editable="true")
     xml.indent(view)
     return f"{xml.tostring(view, 'unicode')}\n".encode()

@@ -7,7 +7,7 @@ from typing import Any
 from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 
-from labelstore.exporters.queue import VERDICTS, Question, Queue, as_jpeg
+from labelstore.exporters.queue import VERDICTS, Queue, QueueRow, as_jpeg
 from labelstore.exporters.whole_file import replacing
 
 _WIDTHS = {
@@ -31,7 +31,7 @@ _GUIDE = (
 
 def write(queue: Queue, path: Path) -> list[Path]:
     with replacing(path) as file:
-        # Not in_memory: XlsxWriter then gives one part of an embedded picture a wrong path.
+        # XlsxWriter's option in_memory would give one part of an embedded picture a wrong path.
         book = Workbook(workbook := io.BytesIO())
         _fill(book, queue)
         try:
@@ -57,26 +57,32 @@ def _fill(book: Any, queue: Queue) -> None:
         sheet.write_string(0, place, name, heading)
 
     row = 0
-    for row, question in enumerate(queue.questions, 1):
-        cells = vars(question) | {"task": queue.task, "revision": queue.revision}
-        cells["label_as_sent"] = question.label
+    for row, flag in enumerate(queue.rows, 1):
+        cells = vars(flag) | {"task": queue.task, "revision": queue.revision}
+        cells["label_as_sent"] = flag.label
         for place, name in enumerate(columns):
             if isinstance(value := cells.get(name), str):
                 _write_text(sheet, row, place, value, shown)
             elif isinstance(value, float):
                 sheet.write_number(row, place, round(value, 3), number)
-        _embed_picture(sheet, row, columns, question)
+        _embed_picture(sheet, row, columns, flag)
 
     sheet.freeze_panes(1, 1)
-    sheet.autofilter(0, 0, row, len(columns) - 1)  # over the hidden columns too, so they sort along
-    _offer(sheet, row, columns.index("verdict"), list(VERDICTS))
+    # The filter covers the hidden columns too, so that they are sorted with the rest.
+    sheet.autofilter(0, 0, row, len(columns) - 1)
     book.add_worksheet("Guide").write_column(0, 0, _GUIDE)
+    class_cells = None
     if queue.classes:
         classes = book.add_worksheet("Classes")
         for place, name in enumerate(queue.classes):
             _write_text(classes, place, 0, name, shown)
-        if not queue.kind.takes_several:
-            _offer(sheet, row, columns.index("new_label"), f"=Classes!$A$1:$A${len(queue.classes)}")
+        class_cells = f"=Classes!$A$1:$A${len(queue.classes)}"
+    for name, validation in [
+        ("verdict", {"validate": "list", "source": list(VERDICTS)}),
+        ("new_label", queue.kind.exports.sheet_validation(class_cells)),
+    ]:
+        if validation:
+            sheet.data_validation(1, columns.index(name), row or 1, columns.index(name), validation)
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
@@ -85,13 +91,9 @@ def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> Non
     sheet.write_string(row, column, text, style)
 
 
-def _embed_picture(sheet: Any, row: int, columns: list[str], question: Question) -> None:
-    """In the cell, not over it: a floating picture stays behind when the rows are sorted."""
-    if question.image:
-        picture = io.BytesIO(as_jpeg(question.image, _PICTURE))
-        sheet.set_row_pixels(row, max(question.image.height, 80))
+def _embed_picture(sheet: Any, row: int, columns: list[str], flag: QueueRow) -> None:
+    """The picture goes in the cell, because a floating one stays behind when rows are sorted."""
+    if flag.image:
+        picture = io.BytesIO(as_jpeg(flag.image, _PICTURE))
+        sheet.set_row_pixels(row, max(flag.image.height, 80))
         sheet.embed_image(row, columns.index("image"), f"{row}.jpg", {"image_data": picture})
-
-
-def _offer(sheet: Any, n_rows: int, column: int, choices: list[str] | str) -> None:
-    sheet.data_validation(1, column, n_rows or 1, column, {"validate": "list", "source": choices})

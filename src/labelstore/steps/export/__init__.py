@@ -1,15 +1,15 @@
 """The export step: the curated splits, as files or in memory."""
 
+from __future__ import annotations
+
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from labelstore.arrays import to_numpy, whole
 from labelstore.db import export, history, runs
 from labelstore.db.runs import Run
 from labelstore.db.tasks import Task
@@ -22,12 +22,15 @@ from labelstore.exporters import destination, formats, manifest
 from labelstore.exporters.dataset import Dataset
 from labelstore.exporters.formats import Format, Need
 from labelstore.keywords import Threshold
-from labelstore.progress import bar
+from labelstore.progress import bar, log
 from labelstore.records import SPLITS
 from labelstore.steps import aggregate, sequence
 from labelstore.steps.aggregate import strategies
 from labelstore.steps.export import account, selection
 from labelstore.steps.export.selection import Selection, Snapshot
+
+if TYPE_CHECKING:
+    from labelstore.models.split_dataset import SplitDataset
 
 _ATTEMPTS = 5
 _MODELS_COLUMNS = re.compile(r"\b(suspicion|assisted_\w+)\b", re.IGNORECASE)
@@ -36,7 +39,7 @@ _STRINGS = re.compile("'[^']*'")
 
 @dataclass(frozen=True)
 class Options:
-    """What differs from the task's settings, this time."""
+    """What overrides the task's settings for one export."""
 
     min_agreement: Threshold = None
     min_votes: Threshold = None
@@ -63,7 +66,7 @@ def write(
     format, database = formats.named(format_name, saved.kind), workspace.db
     task = _with_options(saved, options, format.uses)
     settings = {"format": format_name, "labels": task.settings.labels, **_filter(task, options)}
-    # Only another export of this task waits for the lock. It tells `status` that this one lives.
+    # The lock shows `status` that this export is running. Only another export waits for it.
     with database.lock(running.lock_name(task, "export")):
         with database.write() as session:
             runs.mark_interrupted(session, task, "export")
@@ -100,6 +103,26 @@ def in_memory(workspace: Workspace, saved: Task, options: Options, format_name: 
     _, snapshot = _read(workspace, saved, task, options, format.uses)
     chosen, content = _select(workspace, task, options, snapshot, format)
     return chosen.dataset(content, lambda n_items: None)
+
+
+def torch_dataset(
+    dataset: Dataset, split: str, inputs: str | None, transform: Callable[[Any], Any] | None
+) -> SplitDataset:
+    """A split with one sort of content: `inputs`, or else the first that the task has."""
+    from labelstore.models.split_dataset import SplitDataset
+
+    present = [name for name in ("image", "features", "text") if name in dataset.schema.names]
+    if inputs and inputs not in present:
+        raise InputError(f"The task has no {inputs!r}. It has: {', '.join(present) or 'none'}.")
+    rows = dataset.whole(split)
+    if present:
+        inputs = inputs or present[0]
+        rows = rows.drop_columns([name for name in present if name != inputs])
+        if lacking := rows[inputs].null_count:
+            log.warning("Left out %s rows of %s that have no %s.", f"{lacking:,}", split, inputs)
+            rows = rows.filter(rows[inputs].is_valid())
+    targets = dataset.labels.torch_targets(rows, dataset.follows_strategy(split))
+    return SplitDataset(rows, dataset.labels.names, targets, transform)
 
 
 def _with_options(task: Task, options: Options, uses: tuple[Need, ...]) -> Task:
@@ -150,9 +173,7 @@ def _read(
         matching = _matching(workspace, task, options.where)
         with database.rehearse() as session:
             if history.latest(session) == before:
-                snapshot = selection.read(session, task, uses)
-                snapshot.tables["matching"] = matching
-                return aggregated, snapshot
+                return aggregated, selection.read(session, task, uses, matching)
     raise UnavailableError("Labels kept changing while --where was applied. Try again later.")
 
 
@@ -180,9 +201,6 @@ def _select(
 ) -> tuple[Selection, TaskContent | None]:
     chosen, attached = Selection(task, snapshot), TaskContent(workspace, task)
     content = attached if options.content and attached.counts else None
-    if "matching" in snapshot.tables:
-        names = whole(snapshot.tables.pop("matching")[0]).cast(pa.large_string())
-        chosen.keep_only(to_numpy(pc.is_in(chosen.items["item"], names)), account.WHERE)
     amounts = {
         "images": content.image_sizes if content else None,
         "votes": chosen.votes.counts if chosen.votes else None,
@@ -203,7 +221,7 @@ def _fill(draft: Path, format: Format, chosen: Selection, content: TaskContent |
     left_out = chosen.left_out()
     with bar("Exporting", len(chosen.item_ids) - len(left_out.split)) as advance:
         dataset = chosen.dataset(content, advance)
-        notes = format.write(dataset, draft)
+        notes = format.write(dataset, draft) or []
     splits, removed = account.splits(dataset, left_out), account.removed(dataset, left_out)
     return {
         "classes": dataset.labels.numbers,

@@ -9,9 +9,8 @@ from labelstore.arrays import to_numpy
 from labelstore.engine.running import Facts
 from labelstore.exporters.dataset import Dataset
 from labelstore.records import NONE, SPLITS
-from labelstore.steps.export.selection import LeftOut
+from labelstore.steps.export.selection import WHERE, LeftOut
 
-WHERE = "not matching --where"
 _BY_FILTER = {"too few votes", "low agreement", "agreement unknown", WHERE}
 
 
@@ -32,7 +31,7 @@ def splits(dataset: Dataset, left_out: LeftOut) -> dict[str, Facts]:
 
 
 def removed(dataset: Dataset, left_out: LeftOut) -> list[Facts]:
-    """An item counts under each of its classes, or under none if it has none."""
+    """An item counts under each of its classes, or under the class None if it has none."""
     names, reasons = [*dataset.labels.names, None], left_out.reason.texts.to_pylist()
     rows, numbers = dataset.labels.classes_of(left_out.label)
     classless = np.flatnonzero(np.bincount(rows, minlength=len(left_out.label)) == 0)

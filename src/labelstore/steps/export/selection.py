@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -13,13 +13,27 @@ from labelstore.class_list import ClassList
 from labelstore.db import classes, events, export, splits, tasks
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
-from labelstore.exporters.dataset import Content, Dataset, PerItem
+from labelstore.exporters.dataset import ContentColumns, Dataset, PerItem
 from labelstore.exporters.formats import Need
-from labelstore.exporters.labels import LabelTable
 from labelstore.kernels.coding import Coded, row_keys, sorted_rows
+from labelstore.kernels.grouping import offsets_of
 from labelstore.records import NONE, SPLITS, Codes, Mask
 
+WHERE = "not matching --where"
 _QUALITY = ("confidence", "n_votes", "agreement", "entropy", "is_tie")
+
+
+class _ExportTables(TypedDict, total=False):
+    """`Selection` removes each table as it uses it, so a large task is not in memory twice."""
+
+    items: pa.Table
+    values: pa.Table
+    nda: pa.Table
+    examples: pa.Table
+    votes: pa.Table
+    annotators: pa.Table
+    probabilities: pa.Table
+    matching: pa.Table
 
 
 @dataclass(frozen=True)
@@ -28,8 +42,7 @@ class Snapshot:
     scheme: str | None
     class_list: ClassList
     groups: splits.Groups
-    tables: dict[str, pa.Table]
-    """Each is taken out as it is used, so that a large task is not in memory twice."""
+    tables: _ExportTables
 
 
 @dataclass(frozen=True)
@@ -41,30 +54,45 @@ class LeftOut:
     reason: Coded
 
 
-def read(session: Session, task: Task, uses: Collection[Need]) -> Snapshot:
-    """Within a rehearsal, since it makes the views follow `task.settings`."""
+def read(
+    session: Session, task: Task, uses: Collection[Need], matching: pa.Table | None = None
+) -> Snapshot:
+    """Call it in a session that is rolled back, since it makes the views follow `task.settings`.
+
+    If `matching` is given, the items that it does not name will be left out.
+    """
     tasks.apply_settings(session, task)
-    readers = [export.items, export.values, export.nda]
-    readers += [export.examples] * (task.settings.labels != "consensus")
-    readers += [export.votes, export.annotators] * ("votes" in uses)
-    readers += [export.probabilities] * ("predictions" in uses)
+    tables = _ExportTables(
+        items=export.items(session, task),
+        values=export.values(session, task),
+        nda=export.nda(session, task),
+    )
+    if task.settings.labels != "consensus":
+        tables["examples"] = export.examples(session, task)
+    if "votes" in uses:
+        tables["votes"] = export.votes(session, task)
+        tables["annotators"] = export.annotators(session, task)
+    if "predictions" in uses:
+        tables["probabilities"] = export.probabilities(session, task)
+    if matching is not None:
+        tables["matching"] = matching
     scheme = splits.current(session, task)
     return Snapshot(
         events.latest(session, task),
         scheme.name if scheme else None,
         classes.read(session, task),
         splits.groups(session, task),
-        {reader.__name__: reader(session, task) for reader in readers},
+        tables,
     )
 
 
 class Selection:
-    """Every item of a snapshot, with the reason for which each is left out, if one is."""
+    """Every item of a snapshot. An item that is left out has a reason."""
 
     def __init__(self, task: Task, snapshot: Snapshot) -> None:
         self._task, tables = task, snapshot.tables
-        texts, self._code_of_value = _in_order(tables.pop("values"))
-        self.labels = LabelTable(task.kind, snapshot.class_list, texts)
+        texts, self._code_of_value = _in_order(tables.pop("values"), "value_id", "label")
+        self.labels = task.kind.exports.label_table(task.kind, snapshot.class_list, texts)
 
         stored = tables.pop("items")
         columns = dict(zip(stored.column_names, stored.columns, strict=True))
@@ -84,12 +112,17 @@ class Selection:
             **self._groups(snapshot.groups),
         )
         self.nda = self._nda(tables.pop("nda"))
-        self.examples = self._weighted(tables.pop("examples", None))
-        self.probabilities = self._weighted(tables.pop("probabilities", None))
+        self.examples = self._weighted(tables.pop("examples", None), "weight")
+        self.probabilities = self._weighted(tables.pop("probabilities", None), "probability")
         self.votes, self.annotators = None, None
         if "votes" in tables:
-            self.annotators, code_of_annotator = _in_order(tables.pop("annotators"))
-            self.votes = self._votes(tables.pop("votes"), code_of_annotator)
+            self.annotators, code_of_id = _in_order(
+                tables.pop("annotators"), "annotator_id", "name"
+            )
+            self.votes = self._votes(tables.pop("votes"), code_of_id)
+        if "matching" in tables:
+            names = whole(tables.pop("matching")[0]).cast(pa.large_string())
+            self.keep_only(to_numpy(pc.is_in(self.items["item"], names)), WHERE)
 
     def keep_only(self, kept: Mask, reason: str) -> None:
         """Leave out the other items too. Each is counted under the first reason that it meets."""
@@ -102,7 +135,7 @@ class Selection:
         label = to_numpy(self.items["label"])[rows]
         return LeftOut(self._split[rows], label, self._reason.take(rows))
 
-    def dataset(self, content: Content | None, advance: Callable[[int], None]) -> Dataset:
+    def dataset(self, content: ContentColumns | None, advance: Callable[[int], None]) -> Dataset:
         kept = self._order[self._reason.codes[self._order] == NONE]
         split = self._split[kept]
         return Dataset(
@@ -111,7 +144,6 @@ class Selection:
             self.items,
             {name: kept[split == code] for code, name in enumerate(SPLITS)},
             self.nda,
-            _decode,
             self.examples,
             content,
             self.votes,
@@ -132,7 +164,7 @@ class Selection:
         return {"group": groups.names.cast(pa.large_string()).take(to_arrow(row, row == NONE))}
 
     def _nda(self, rows: pa.Table) -> PerItem:
-        """The most voted first."""
+        """An item's labels are ordered from the most votes to the fewest."""
         votes = to_numpy(rows["votes"])
         most = votes.max(initial=0)
         columns = to_numpy(rows["item_id"]), most - votes, self._codes(rows["value_id"])
@@ -140,10 +172,11 @@ class Selection:
         item_ids, fewer, label = sorted_rows(*columns)
         return self._per_item(item_ids, label, most - fewer)
 
-    def _weighted(self, rows: pa.Table | None) -> PerItem | None:
+    def _weighted(self, rows: pa.Table | None, column: str) -> PerItem | None:
         if rows is None:
             return None
-        item_ids, label, number = to_numpy(rows[0]), self._codes(rows[1]), to_numpy(rows[2])
+        item_ids, number = to_numpy(rows["item_id"]), to_numpy(rows[column])
+        label = self._codes(rows["value_id"])
         order = np.lexsort((number, row_keys(item_ids, label)))
         return self._per_item(item_ids[order], label[order], number[order])
 
@@ -157,21 +190,15 @@ class Selection:
 
     def _per_item(self, item_ids: Codes, label: Codes, number: np.ndarray) -> PerItem:
         n_ids = max(self._n_ids, int(item_ids.max(initial=0)) + 1)
-        return PerItem.of(n_ids, item_ids, label, number)
+        return PerItem(offsets_of(item_ids, n_ids), label, number)
 
 
-def _decode(file: bytes, mode: str) -> Any:
-    from labelstore.models import images  # here, as most formats never need Pillow
-
-    return images.decode(file, mode)
-
-
-def _in_order(named: pa.Table) -> tuple[pa.Array, Codes]:
-    """From ids and their texts: the distinct texts in order, and each id's place among them.
+def _in_order(rows: pa.Table, id_column: str, text_column: str) -> tuple[pa.Array, Codes]:
+    """The distinct texts in sorted order, and each id's index among them.
 
     Codes that follow from the text give the same files whatever the order of the imports.
     """
-    ids, coded = to_numpy(named[0]), Coded.of(named[1])
+    ids, coded = to_numpy(rows[id_column]), Coded.of(rows[text_column])
     order = pc.sort_indices(coded.texts)
     code_of_id = np.full(ids.max(initial=0) + 1, NONE, np.int32)
     code_of_id[ids] = look_up(coded.codes, np.argsort(to_numpy(order)).astype(np.int32))

@@ -1,1 +1,1 @@
-"""The flag queue's way out to experts who work in other programs, and their verdicts' way back."""
+"""Sends the queue to experts who work in other programs, and records their verdicts."""

@@ -19,7 +19,7 @@ from labelstore.records import NONE
 from labelstore.steps import curate
 from labelstore.steps.curate import Verdict
 from labelstore.steps.queue import returned
-from labelstore.steps.queue.returned import Answer
+from labelstore.steps.queue.returned import FilledRow
 
 
 @dataclass
@@ -29,9 +29,9 @@ class Recorded:
     removed: int = 0
     blank: int = 0
     repeated: int = 0
-    """Recorded before. Whatever has been decided since stands."""
+    """Verdicts that were recorded before. They do not undo later decisions."""
     overruling: int = 0
-    """Of the new ones: those that replace another decision, made after the queue went out."""
+    """New verdicts that replace a decision made after the queue was sent."""
 
 
 def record(
@@ -44,7 +44,7 @@ def record(
 ) -> Recorded:
     try:
         tables = (read_table(source, encoding, skip_bad=None) for source in sources)
-        rows = [row for table in tables for row in returned.answers(table)]
+        rows = [row for table in tables for row in returned.filled_rows(table)]
         given = [row for row in rows if row]
         counts = Recorded(blank=len(rows) - len(given))
         if given:
@@ -58,55 +58,56 @@ def record(
 
 
 def _new_verdicts(
-    session: Session, task: Task, given: list[Answer], reviewer: str | None, counts: Recorded
+    session: Session, task: Task, given: list[FilledRow], reviewer: str | None, counts: Recorded
 ) -> list[Verdict]:
-    item_ids = names.find_items(session, task, to_strings([answer.item for answer in given]))
-    for answer, item_id in zip(given, item_ids, strict=True):
-        if answer.task not in (None, task.name):
-            raise _fault(answer, f"this is for task {answer.task!r}, not {task.name!r}.")
+    item_ids = names.find_items(session, task, to_strings([row.item for row in given]))
+    for row, item_id in zip(given, item_ids, strict=True):
+        if row.task not in (None, task.name):
+            raise _fault(row, f"this is for task {row.task!r}, not {task.name!r}.")
         if item_id == NONE:
-            raise _fault(answer, f"task {task.name!r} has no item {answer.item!r}. Correct it.")
+            raise _fault(row, f"task {task.name!r} has no item {row.item!r}. Correct it.")
     current, decisions = queue.decisions_on(session, task, np.unique(item_ids))
 
     new: list[Verdict] = []
-    first: dict[int, tuple[Answer, str | None]] = {}
+    first: dict[int, tuple[FilledRow, str | None]] = {}
     labels = _labels(session, task, given)
-    for answer, item_id, label in zip(given, item_ids.tolist(), labels, strict=True):
-        if answer.verdict == "accept" and (label := label or current[item_id]) is None:
-            raise _fault(answer, "the item has no label to accept. Fill in new_label.")
-        other, others_label = first.setdefault(item_id, (answer, label))
+    for row, item_id, label in zip(given, item_ids.tolist(), labels, strict=True):
+        if row.verdict == "accept" and (label := label or current[item_id]) is None:
+            raise _fault(row, "the item has no label to accept. Fill in new_label.")
+        other, others_label = first.setdefault(item_id, (row, label))
         if others_label != label:
-            raise _fault(answer, f"{other.place} has another verdict on {answer.item!r}. Keep one.")
+            raise _fault(row, f"{other.place} has another verdict on {row.item!r}. Keep one.")
 
         made = decisions.get(item_id, [])
-        if answer.revision is None:
+        if row.revision is None:
             since = made[-1:]
         else:
-            since = [decision for decision in made if decision.revision > answer.revision]
-        if other is not answer or any(d.settles and d.label == label for d in since):
+            since = [decision for decision in made if decision.revision > row.revision]
+        if other is not row or any(d.decided and d.label == label for d in since):
             counts.repeated += 1
             continue
-        counts.overruling += answer.revision is not None and bool(since) and since[-1].settles
-        signed = (reviewer or answer.reviewer, answer.note)
+        counts.overruling += row.revision is not None and bool(since) and since[-1].decided
+        signed = (reviewer or row.reviewer, row.note)
         if label is None:
             counts.removed += 1
-            new.append(Verdict(answer.item, "remove", None, *signed))
+            new.append(Verdict(row.item, "remove", None, *signed))
         elif label == current[item_id]:
             counts.accepted += 1
-            new.append(Verdict(answer.item, "accept", None, *signed))
-        else:  # also an accepted label that later votes have changed: the expert saw the old one
+            new.append(Verdict(row.item, "accept", None, *signed))
+        else:  # This includes an accepted label that votes have changed since the expert saw it.
             counts.relabelled += 1
-            new.append(Verdict(answer.item, "label", label, *signed))
+            new.append(Verdict(row.item, "label", label, *signed))
     return new
 
 
-def _labels(session: Session, task: Task, given: list[Answer]) -> list[str | None]:
-    """Each answer's label as the views would spell it."""
+def _labels(session: Session, task: Task, given: list[FilledRow]) -> list[str | None]:
+    """Each row's label as the views would spell it."""
     class_list = ClassList(classes.read(session, task).entries, closed=True)
-    labelled = [answer for answer in given if answer.label is not None]
+    labelled = [row for row in given if row.label is not None]
     if not labelled:
         return [None] * len(given)
-    cells = task.kind.parse([_whole_label(answer, task, class_list) for answer in labelled])
+    returned_label = task.kind.exports.returned_label
+    cells = task.kind.parse([returned_label(row.label or [], class_list) for row in labelled])
     typed = Typed(cells, np.ones(len(labelled), bool), lambda: np.arange(len(labelled)))
     try:
         values = task.kind.encode(typed, class_list).values
@@ -116,15 +117,8 @@ def _labels(session: Session, task: Task, given: list[Answer]) -> list[str | Non
     if (spelled.codes == NONE).any():
         raise _fault(labelled[int(spelled.codes.argmin())], "the label is blank. Fill it in.")
     texts = iter(spelled.decoded().to_pylist())
-    return [None if answer.label is None else next(texts) for answer in given]
+    return [None if row.label is None else next(texts) for row in given]
 
 
-def _whole_label(answer: Answer, task: Task, class_list: ClassList) -> str | list[str]:
-    label = answer.label or []
-    if task.kind.takes_several:  # a class may have a comma in its name
-        return [label] if isinstance(label, str) and class_list.match(label) else label
-    return label if isinstance(label, str) else "\n".join(label)
-
-
-def _fault(answer: Answer, cause: str) -> InputError:
-    return InputError(f"{answer.place}: {cause}")
+def _fault(row: FilledRow, cause: str) -> InputError:
+    return InputError(f"{row.place}: {cause}")

@@ -20,7 +20,9 @@ _FIELDS = (
 
 
 @dataclass(frozen=True)
-class Answer:
+class FilledRow:
+    """A row in which an expert gave a verdict."""
+
     place: str
     """Its file and row."""
     item: str
@@ -34,8 +36,8 @@ class Answer:
     revision: int | None
 
 
-def answers(table: Table) -> Iterator[Answer | None]:
-    """None for each row that was left blank."""
+def filled_rows(table: Table) -> Iterator[FilledRow | None]:
+    """Yields None for each row that was left blank."""
     if table.named("data") and table.named("annotations"):
         records = _annotations(table)
     elif table.named("item") and (table.named("verdict") or table.named("new_label")):
@@ -47,7 +49,7 @@ def answers(table: Table) -> Iterator[Answer | None]:
         )
     for row, record in records:
         try:
-            yield _answer(table.locate(row), record)
+            yield _filled_row(table.locate(row), record)
         except InputError as error:
             raise InputError(f"{table.locate(row)}: {error}") from None
 
@@ -69,7 +71,7 @@ def _annotations(table: Table) -> Iterator[tuple[int, Record]]:
             ) from None
 
 
-def _answer(place: str, record: Record) -> Answer | None:
+def _filled_row(place: str, record: Record) -> FilledRow | None:
     cells = {name: _text(record.get(name)) for name in _FIELDS}
     verdict, shown, label = (
         (cells["verdict"] or "").lower(),
@@ -103,7 +105,7 @@ def _answer(place: str, record: Record) -> Answer | None:
     revision = re.fullmatch(r"r(\d{1,10})", cells["revision"] or "")
     if cells["revision"] and not revision:
         raise InputError("the column revision was changed. Put it back.")
-    return Answer(
+    return FilledRow(
         place,
         cells["item"],
         verdict if verdict in ("accept", "remove") else "label",

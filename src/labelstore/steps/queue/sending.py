@@ -14,7 +14,7 @@ from labelstore.db.tasks import Task
 from labelstore.engine.content import TaskContent
 from labelstore.engine.workspace import Workspace
 from labelstore.errors import InputError
-from labelstore.exporters.queue import Question, Queue, label_studio, sheet
+from labelstore.exporters.queue import Queue, QueueRow, label_studio, sheet
 from labelstore.models import images
 from labelstore.progress import bar, log
 from labelstore.steps import sequence
@@ -43,16 +43,16 @@ def write(workspace: Workspace, task: Task, path: Path, limit: int | None) -> Se
             raise InputError(f"Over {MAX_FLAGS:,} flags are open. Take the first N with --limit N.")
         if sequence.named("flag").is_stale(session, task):
             log.info("These flags are from before the last changes. `labelstore run` renews them.")
-        names = [entry.name for entry in classes.read(session, task).active(task.kind.ordered)]
+        names = [entry.name for entry in task.kind.listed(classes.read(session, task))]
         revision = f"r{events.latest(session, task)}"
 
     content = TaskContent(workspace, task)
     present = frozenset(content.columns(to_numpy(flags["item_id"][:0]))) - {"features"}
-    queue = Queue(task.name, task.kind, names, revision, present, _ask(flags, votes, content))
+    queue = Queue(task.name, task.kind, names, revision, present, _rows(flags, votes, content))
     return Sent(len(flags), _WRITERS[path.suffix.lower()](queue, path))
 
 
-def _ask(flags: pa.Table, votes: pa.Table, content: TaskContent) -> Iterator[Question]:
+def _rows(flags: pa.Table, votes: pa.Table, content: TaskContent) -> Iterator[QueueRow]:
     tallies = defaultdict(list)
     for row in sorted(votes.to_pylist(), key=lambda row: (-row["votes"], row["label"])):
         tallies[row["item_id"]].append(f"{row['label']} ({row['votes']:,})")
@@ -65,7 +65,7 @@ def _ask(flags: pa.Table, votes: pa.Table, content: TaskContent) -> Iterator[Que
                     for name in ("text", "image", "image_reference")
                 )
                 tally = tallies[flag.pop("item_id")]
-                yield Question(
+                yield QueueRow(
                     **flag,
                     votes=" | ".join(tally[:_VOTES_SHOWN] + ["..."] * (len(tally) > _VOTES_SHOWN)),
                     text=text,

@@ -1,12 +1,14 @@
-"""A text file for each split. Text cannot hold images, so they go into a folder beside it."""
+"""A CSV or JSON Lines file for each split. Images go into a folder beside them."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 
 from labelstore.exporters import tables
 from labelstore.exporters.dataset import Dataset
+from labelstore.exporters.formats import Format
 
 
 def write(suffix: str, dataset: Dataset, folder: Path) -> list[str]:
@@ -27,3 +29,6 @@ def write(suffix: str, dataset: Dataset, folder: Path) -> list[str]:
         with (folder / f"{split}.{suffix}").open("wb") as file:
             guarded += tables.WRITERS[suffix](file, batches(split))
     return [tables.guard_note(guarded)] if guarded else []
+
+
+CSV, JSONL = Format(partial(write, "csv")), Format(partial(write, "jsonl"))

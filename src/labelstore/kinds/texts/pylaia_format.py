@@ -3,7 +3,6 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
 import regex
@@ -12,6 +11,7 @@ from PIL import Image
 from labelstore.exporters import image_files
 from labelstore.exporters.dataset import Dataset
 from labelstore.exporters.formats import Format
+from labelstore.models.images import decode
 
 HEIGHT = 128
 _SPACE = "<space>"
@@ -40,7 +40,7 @@ def write(dataset: Dataset, folder: Path) -> list[str]:
                     paths = [folder / "images" / f"{line}.png" for line in lines]
                     images = dict(zip(paths, batch["image"].to_pylist(), strict=True))
                     with ThreadPoolExecutor(os.cpu_count()) as pool:
-                        list(pool.map(partial(_save_line, dataset), images, images.values()))
+                        list(pool.map(_save_line, images, images.values()))
 
     ordered = ["<ctc>", *sorted(symbols - {_SPACE}), "<unk>", _SPACE]
     numbered = "".join(f"{symbol} {number}\n" for number, symbol in enumerate(ordered))
@@ -58,10 +58,10 @@ def _tokens(text: str) -> list[str]:
     return [token for word in words for token in word][1:]
 
 
-def _save_line(dataset: Dataset, path: Path, file: bytes) -> None:
-    line = dataset.decode(file, "L")
+def _save_line(path: Path, file: bytes) -> None:
+    line = decode(file, "L")
     width = max(round(line.width * HEIGHT / line.height), 1)
     line.resize((width, HEIGHT), Image.Resampling.LANCZOS).save(path, compress_level=1)
 
 
-FORMAT = Format(write, shapes=("texts",), uses=("images",))
+FORMAT = Format(write, uses=("images",))

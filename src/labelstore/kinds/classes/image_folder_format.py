@@ -51,7 +51,7 @@ def write(dataset: Dataset, folder: Path) -> list[str]:
 
 
 def _fill_gaps(splits: list[Path]) -> bool:
-    """Add empty folders, so that a class has one number in every split. Says whether any was."""
+    """Add empty folders so that a class has one number in all splits. True if any was added."""
     present = {split: {p.name for p in split.iterdir() if p.is_dir()} for split in splits}
     # Loaders number the sorted folders, so a class after a split's last one shifts no number.
     gaps = [
@@ -75,4 +75,4 @@ def _numbered(stems: list[str], folders: list[str]) -> list[str]:
     return names
 
 
-FORMAT = Format(write, shapes=("classes",), uses=("images",), requires=("images",))
+FORMAT = Format(write, uses=("images",), requires=("images",))

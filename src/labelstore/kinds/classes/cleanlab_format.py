@@ -1,33 +1,17 @@
 """The inputs of `cleanlab.multiannotator`: a frame of items by annotators, and probabilities."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from labelstore.arrays import to_numpy
 from labelstore.errors import InputError
 from labelstore.exporters.dataset import Dataset
-from labelstore.exporters.formats import Format
-from labelstore.exporters.voters import Voters
-
-if TYPE_CHECKING:
-    import pandas as pd
+from labelstore.exporters.formats import Format, Frames
+from labelstore.exporters.named_votes import NamedVotes
 
 MAX_CELLS = 500_000_000
-
-
-class Frames(NamedTuple):
-    """Each is indexed by item, in one order."""
-
-    labels_multiannotator: pd.DataFrame
-    """A column of class numbers for each annotator, and NaN for no vote."""
-    pred_probs: pd.DataFrame | None
-    """A column for each class number, out of sample. None until a model is trained."""
-    items: pd.DataFrame
-    """label, class_number and split."""
 
 
 def write(dataset: Dataset, folder: Path) -> list[str]:
@@ -41,13 +25,11 @@ def write(dataset: Dataset, folder: Path) -> list[str]:
 
 
 def frames(dataset: Dataset) -> Frames:
-    import pandas as pd
-
     rows, labels = np.concatenate([*dataset.splits.values()]), dataset.labels
     index = pd.Index(dataset.column("item", rows).to_pandas(), name="item")
 
-    voters = Voters(dataset)
-    places, voter, label = voters.votes_on(rows)
+    named = NamedVotes(dataset)
+    places, voter, label = named.votes_on(rows)
     present, column = np.unique(voter, return_inverse=True)
     if len(rows) * max(len(present), len(labels.names)) > MAX_CELLS:
         raise InputError(
@@ -57,7 +39,7 @@ def frames(dataset: Dataset) -> Frames:
         )
     votes = np.full((len(rows), len(present)), np.nan, np.float32, order="F")
     votes[places, column] = labels.classes_of(label)[1]
-    wide = pd.DataFrame(votes, index, voters.names.take(present).to_pylist(), copy=False)
+    wide = pd.DataFrame(votes, index, named.names.take(present).to_pylist(), copy=False)
 
     pred_probs = None
     if dataset.probabilities is not None and len(dataset.probabilities.label):
@@ -74,4 +56,4 @@ def frames(dataset: Dataset) -> Frames:
     return Frames(wide, pred_probs, items)
 
 
-FORMAT = Format(write, shapes=("classes",), uses=("votes", "predictions"), requires=("votes",))
+FORMAT = Format(write, uses=("votes", "predictions"), requires=("votes",), frames=frames)

@@ -26,8 +26,8 @@ from labelstore.aggregators import copies
 from labelstore.kernels.grouping import totals
 from labelstore.kinds.classes import consensus as classes
 from labelstore.kinds.classes.consensus import confusions
+from labelstore.kinds.classes.consensus.class_votes import ClassVotes
 from labelstore.kinds.classes.consensus.methods import auto
-from labelstore.kinds.classes.consensus.poll import Poll
 from labelstore.kinds.classes.measures import measure
 from labelstore.records import NONE, MethodOptions
 
@@ -120,8 +120,8 @@ def leave_one_out():
     grid = list(itertools.product((1, 2, 4), (0.5, 0.7, 0.9), (0.45, 0.55, 0.7), (2, 4, 8)))
     real, scores = public(f"{SETS} {HARD_SETS}"), []
     for votes, truth in real.values():
-        poll = Poll.of(votes, crowds.nothing_known(votes))
-        scores += [scored(auto.infer(poll, auto.Constants(*each)), truth) for each in grid]
+        compact = ClassVotes.of(votes, crowds.nothing_known(votes))
+        scores += [scored(auto.infer(compact, auto.Constants(*each)), truth) for each in grid]
     scores = np.reshape(scores, (len(real), len(grid), 2))
     merit = scores[..., 0] - scores[..., 1]
     chosen = (merit.sum(axis=0) - merit).argmax(axis=1)
@@ -192,9 +192,10 @@ def speed(n_votes, with_peer):
         return
 
     # An iteration is the difference between a longer and a shorter fit, neither yet converged.
-    poll, frame = Poll.of(votes, crowds.nothing_known(votes)), peer_frame(votes)
+    compact, frame = ClassVotes.of(votes, crowds.nothing_known(votes)), peer_frame(votes)
     short, long = (
-        min(timed(confusions.plain, poll, rounds=rounds)[1] for _ in range(3)) for rounds in (1, 6)
+        min(timed(confusions.plain, compact, rounds=rounds)[1] for _ in range(3))
+        for rounds in (1, 6)
     )
     peer_short, peer_long = (timed(DawidSkene(n, -np.inf).fit, frame)[1] for n in (1, 3))
     own, theirs = (long - short) / 5, (peer_long - peer_short) / 2

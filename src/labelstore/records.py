@@ -27,8 +27,8 @@ NONE = -1
 class Labels:
     """What label codes stand for.
 
-    Codes below `n_classes` are the classes, voted for or not. The codes after them are whole
-    answers that are no class: the sets of a multi-label task, or the texts of a text task.
+    Codes below `n_classes` are the classes, whether or not anyone voted for them. The remaining
+    codes are labels that are not a single class, such as sets of classes or transcriptions.
     """
 
     texts: pa.Array
@@ -47,10 +47,11 @@ class Labels:
 
 @dataclass(frozen=True)
 class Votes:
-    """The votes that count, sorted by item, annotator and label.
+    """The votes that count, as arrays of codes sorted by item, annotator and label.
 
-    Codes follow from the text of what they stand for, never from the order of import. A named
-    annotator has at most one vote on an item. Items and annotators may have no vote at all.
+    This is the form that all methods and statistics take. Codes depend only on the text that they
+    stand for, never on the order of import. A named annotator has at most one vote on an item.
+    Items and annotators may have no vote at all.
     """
 
     item: Codes
@@ -62,7 +63,7 @@ class Votes:
     n_annotators: int
     labels: Labels
     is_machine: Mask | None = None
-    """Per annotator, where people's votes are to check machines'."""
+    """Per annotator. It is set only where people's votes may be used to check the machines'."""
 
     def __len__(self) -> int:
         return len(self.item)
@@ -81,7 +82,7 @@ class Votes:
         return np.concatenate([[0], np.cumsum(np.bincount(self.item, minlength=self.n_items))])
 
     def only_outside(self, some: Votes) -> Mask:
-        """Per annotator: whether they have no vote among `some` of these."""
+        """Per annotator: whether they have no vote in `some`, a selection of these votes."""
         is_outside = np.ones(self.n_annotators + 1, bool)
         is_outside[some.annotator] = False  # NONE lands in the spare place at the end
         return is_outside[:-1]
@@ -100,18 +101,18 @@ class MethodOptions:
     fold_case: bool = False
     fold_punctuation: bool = False
     embed: Callable[[pa.Array], Floats] | None = None
-    """Texts to one sentence embedding each. The encoder loads on the first call."""
+    """Returns a sentence embedding for each text. The encoder loads on the first call."""
     map: Callable[..., list[Any]] | None = None
-    """`map(work, shards)`, with results in order, where a cluster is to do it and not threads."""
+    """`map(work, shards)` runs on the cluster and keeps the order. If None, threads are used."""
 
 
 @dataclass(frozen=True)
 class Consensus:
-    """What the votes say of each item.
+    """Each item's label according to its votes.
 
-    Gold may teach a method about annotators, but is not copied in: the views lay it over this.
-    Decisions teach it nothing. They are made on doubtful items, so they are no fair sample of
-    anyone's skill, and undoing one has to show the votes' label at once.
+    A method may use gold to estimate annotators' skill, but never copies it into `label`: the views
+    apply gold at query time. Methods do not see decisions. Those are made on doubtful items, so
+    they are a biased sample of skill, and undoing one must restore the votes' label at once.
     """
 
     label: Codes
@@ -122,7 +123,7 @@ class Consensus:
     weight: Floats
     """Per annotator: how much their vote weighs, where a typical vote weighs 1."""
     new_texts: pa.Array | None = None
-    """Sets or texts that the method built and nobody gave."""
+    """Labels that the method built and that no annotator gave."""
     tables: dict[str, pa.Table] = field(default_factory=dict)
     """Further results, in the form that `Measures.tables` has."""
 

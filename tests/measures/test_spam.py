@@ -1,4 +1,4 @@
-"""`spam_score` allows for the co-voters' skill, and for what the items can tell."""
+"""`spam_score` allows for the other annotators' skill, and for what the items can tell."""
 
 import random
 

@@ -1,1 +1,1 @@
-"""The parts of consensus that are the same for every kind: copies, machines, and trials on gold."""
+"""The parts of consensus that all kinds share: copies, machines, and scoring on gold."""

@@ -10,7 +10,7 @@ from labelstore.protocols.kind import Kind
 from labelstore.records import NONE, Codes, Mask, MethodOptions, Offsets, Votes
 
 _LARGE = 200_000  # votes
-_SLIGHT = 0.01  # gold on a smaller share of the votes teaches next to nothing
+_SLIGHT = 0.01  # gold on a smaller share of the votes barely changes a fit
 _CLEARLY = 2.5  # standard errors, in a sign test
 _SIMPLER = {"majority", "bwa", "dawid-skene"}
 
@@ -26,7 +26,7 @@ class HeldOut:
 
     @classmethod
     def of(cls, kind: Kind, votes: Votes, gold: Codes, options: MethodOptions) -> HeldOut | None:
-        """`gold` holds per item a code of `votes.labels`, or NONE. None if none has a vote."""
+        """Returns None if no gold item has a vote."""
         n_votes = np.diff(votes.offsets)
         items = np.flatnonzero((gold != NONE) & (n_votes > 0))
         if not len(items):
@@ -44,8 +44,8 @@ class HeldOut:
         return np.isin(np.sort(np.concatenate(folds)), right)
 
     def clearly_better(self, than: Mask, votes: Votes) -> tuple[str, Mask] | None:
-        """The best of the simpler methods, if it beats these results by more than luck would."""
-        if np.count_nonzero(~than) <= _CLEARLY**2:  # not even a flawless method would
+        """The best of the simpler methods, if a sign test shows it to beat the results `than`."""
+        if np.count_nonzero(~than) <= _CLEARLY**2:  # too few errors for any method to pass
             return None
         better = {}
         for method in sorted(_SIMPLER.intersection(self.kind.methods)):
@@ -57,7 +57,7 @@ class HeldOut:
 
 
 def _n_folds(n_votes: int, n_on_gold: int) -> int:
-    """Each fold is a whole fit."""
+    """Each fold costs a whole fit, so large tasks get fewer."""
     if n_on_gold < _SLIGHT * n_votes:
         return 1
     return 5 if n_votes < _LARGE else 2

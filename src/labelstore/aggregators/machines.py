@@ -1,6 +1,6 @@
-"""What people's votes show about machines, for the items that only machines voted on.
+"""Uses people's votes to decide which machines label the items that no person voted on.
 
-Machines share errors far more than people do, and often too loosely to count as copies.
+Machines share errors far more than people do, but often too loosely to be detected as copies.
 """
 
 from collections.abc import Callable
@@ -16,9 +16,10 @@ _SLIGHT = 0.05
 
 
 def are_checked_fairly(people: Votes, everyone: Votes) -> bool:
-    """Whether each machine agrees with the others as much on people's items as on the rest.
+    """Whether the items that people voted on are a fair sample for scoring the machines.
 
-    People are often sent the items on which machines differ, where the best may look the worst.
+    Each machine must agree with the other machines as often on those items as on the rest. People
+    are often sent the items on which machines disagree, where the best may look the worst.
     """
     assert everyone.is_machine is not None
     votes = everyone.select(np.append(everyone.is_machine, False)[everyone.annotator])
@@ -40,9 +41,9 @@ def are_checked_fairly(people: Votes, everyone: Votes) -> bool:
 def best_alone(
     people: Votes, everyone: Votes, gold: Codes, labels_of: Callable[[Votes, Codes], Codes]
 ) -> int | None:
-    """The machine that matches gold and people at least as often as all machines together do.
+    """The machine that matches gold and people at least as often as the machines' consensus.
 
-    Together they are scored in two folds, each by a fit that has only their votes on its items.
+    That consensus is scored in two folds, each with people's votes and gold hidden on its items.
     """
     assert everyone.is_machine is not None
     by_machine = np.append(everyone.is_machine, False)[everyone.annotator]
@@ -69,7 +70,7 @@ def best_alone(
 
 
 def led_by(machine: int, people: Votes, everyone: Votes) -> Votes:
-    """Where it voted and no person did, the other machines' votes are left out."""
+    """Drop the other machines' votes from the items that `machine` voted on and no person did."""
     is_led = np.zeros(everyone.n_items, bool)
     is_led[everyone.item[everyone.annotator == machine]] = True
     is_led &= np.diff(people.offsets) == 0

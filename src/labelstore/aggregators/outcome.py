@@ -1,4 +1,4 @@
-"""A task's consensus as a whole: which votes count, by which method, and where machines label."""
+"""A task's consensus from start to end: which votes count, which method runs, who labels."""
 
 from __future__ import annotations
 
@@ -23,17 +23,17 @@ class Independent:
 
     people: Votes
     everyone: Votes
-    """With the machines marked, if people's votes are a fair check of theirs."""
+    """`is_machine` is set on it only if people's votes are a fair check of the machines'."""
     copies: Copies
     is_machine: Mask
     best_machine: int | None = None
-    """The one that labels alone where no person voted, if the others would only mislead."""
+    """The machine that labels alone where no person voted, if the others add nothing to it."""
 
     @classmethod
     def of(
         cls, kind: Kind, method: str, people: Votes, everyone: Votes, gold: Codes
     ) -> Independent:
-        # Machines are no witnesses against people, or they could change a person's label.
+        # Copies among people are found without the machines, which must not change people's labels.
         found = copies.find(people, gold) if method == AUTO else Copies()
         once = found.counted_once(people)
         if len(everyone) == len(people):
@@ -49,7 +49,7 @@ class Independent:
 
         def labels_of(votes: Votes, known: Codes) -> Codes:
             consensus = kind.aggregate(AUTO, votes, known, MethodOptions())
-            # A set that nobody gave has a code of this fit's own, which equals no other fit's.
+            # Codes of newly built labels differ from fit to fit, so they cannot be compared.
             return np.where(consensus.label < len(votes.labels), consensus.label, NONE)
 
         best = machines.best_alone(once, everyone, gold, labels_of)
@@ -59,13 +59,13 @@ class Independent:
 
 @dataclass(frozen=True)
 class GoldScores:
-    """Shares of the gold items with votes whose label is right as a whole, hidden from the fit."""
+    """Accuracy on the gold items that have votes, with their gold hidden from the method."""
 
     n_items: int
     method: float
     majority: float
     auto: float | None = None
-    """Where `auto` gave way to a simpler method."""
+    """The accuracy of `auto`, if it fell back to a simpler method."""
 
 
 @dataclass(frozen=True)
@@ -110,13 +110,13 @@ class Outcome:
 
 
 def _any_is_checked(votes: Votes, gold: Codes) -> bool:
-    """Without a second vote or gold anywhere, nothing says how often a vote is right."""
+    """Whether any item has two votes, or a vote and gold. If not, accuracy cannot be estimated."""
     n_votes = np.diff(votes.offsets)
     return bool((n_votes > (gold == NONE)).any())
 
 
 def _weights(votes: Independent, of_people: Floats, of_machines: Floats | float) -> Floats:
-    """Copies share the weight of one. A person keeps theirs when a machine copies them."""
+    """Copies share one annotator's weight. A person keeps theirs when a machine copies them."""
     is_machine = votes.is_machine
     weight = np.where(is_machine, of_machines, of_people)
     for group in votes.copies.groups:

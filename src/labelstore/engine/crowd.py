@@ -1,4 +1,7 @@
-"""Between the store's ids, which follow the order of import, and codes, which follow the text."""
+"""Converts between the database's ids and the codes that methods take.
+
+Ids follow the order of import. Codes depend only on the text, so results ignore that order.
+"""
 
 from __future__ import annotations
 
@@ -26,12 +29,13 @@ from labelstore.records import NONE, Codes, Keys, MethodOptions, Votes
 
 @dataclass(frozen=True)
 class TaskVotes:
-    """A task's votes and known answers, as kernels take them."""
+    """A task's `Votes` and gold, with what is needed to store results under the database's ids."""
 
     task: Task
     votes: Votes
-    """People's, and the machines' where the settings count those."""
+    """People's votes, plus the machines' if the settings count those."""
     everyone: Votes
+    """People's and machines' votes."""
     gold: Codes
     known: Codes
     """Per item: its decided label, else its gold, else NONE."""
@@ -44,7 +48,7 @@ class TaskVotes:
 
     @classmethod
     def of(cls, task: Task, stored: VoteRows, more_values: Codes | None = None) -> TaskVotes:
-        """`more_values` are ids to give label codes to, besides those voted for or known."""
+        """`more_values` are ids that need a label code though no vote or gold has them."""
         item_ids, item_keys = _by_key(stored.items)
         item_code = _inverse(item_ids)
         annotator = to_numpy(stored.votes["annotator_id"], NONE)
@@ -59,7 +63,7 @@ class TaskVotes:
         if more_values is not None:
             used |= _occurring(more_values, len(used))
         ids, is_class = to_numpy(stored.values["value_id"]), to_numpy(stored.values["is_class"])
-        # Of the values with one label, the one assigned last stands for it: the class's own.
+        # Merged classes give several values one label. The class's own value sorts last, and wins.
         order = np.lexsort((-ids, is_class))
         order = order[(used[ids] | is_class)[order]]
         texts = whole(stored.values["label"].cast(pa.large_string())).take(to_arrow(order))
@@ -107,7 +111,7 @@ class TaskVotes:
         return look_up(value_ids, self.code_of_value)
 
     def label_ids(self, session: Session, codes: Codes, new_texts: pa.Array | None) -> pa.Array:
-        """Value ids for label codes, of which those past the last index `new_texts`."""
+        """Value ids for label codes. Codes past the last label index `new_texts`."""
         if new_texts is None:
             return to_ids(codes, self.value_ids)
         built = Coded.of(self.task.kind.renamed(new_texts, self.classes.first_names()))

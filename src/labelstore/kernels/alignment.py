@@ -11,12 +11,15 @@ from labelstore.kernels.grouping import totals
 from labelstore.records import Floats, Keys, Offsets
 
 SCAFFOLD = 16
-"""Slots that hold every token of many texts match anything, and ROVER falls apart. So texts
-after this many are matched with each slot's first token, and may skip only the emptier slots."""
+"""Once slots hold the tokens of many texts they match anything, and the alignment degrades.
+
+So texts after this many are matched only with each slot's first token, and skip only mostly empty
+slots freely.
+"""
 
 _MOST_VARIANTS = 256  # of one slot, beyond which equal tokens are no longer pooled
 
-_UNLIKE = 1.3  # so that even the likest other word costs 0.3, and most cost the full 1
+_UNLIKE = 1.3  # minus the likeness: a different word costs at least 0.3, and usually the full 1
 _MATCH, _SKIP, _INSERT = 0, 1, 2
 
 
@@ -62,11 +65,14 @@ def align(
     """Align the texts of each item in their order.
 
     Text j is keys[token_offsets[j]:token_offsets[j + 1]], and item i has the texts from
-    text_offsets[i] up to text_offsets[i + 1]. The costs are crowd-kit's. Given `letters`, as
-    `Tokens.gist` makes them, a word costs less in a slot that holds a similar one.
-    `passing` is the cost of skipping a slot that an earlier text skipped too. At 0, a word after
-    such a slot lands in the next one as cheaply as in its own. Given `letters`, a skip costs at
-    least the share of earlier texts that filled the slot, or words would slide into alike ones.
+    text_offsets[i] up to text_offsets[i + 1]. The default costs are crowd-kit's.
+
+    `passing` is the cost of skipping a slot that an earlier text skipped too. If it is 0, the
+    word after such a slot can be misplaced at no cost.
+
+    With `letters` from `Tokens.gist`, a word costs less in a slot that holds a similar word. A
+    skip then costs at least the share of earlier texts that filled the slot, which keeps words
+    from shifting onto similar neighbours.
     """
     graded = letters is not None
     slot, first, slot_offsets = _align(
@@ -102,7 +108,7 @@ def _align(
 ) -> tuple[Offsets, Offsets, Offsets]:
     """Per token: its slot, and the first equal token there. Per item: where its slots start.
 
-    While an item grows, a slot is known by the token that opened it.
+    While an item is being aligned, a slot is identified by the token that opened it.
     """
     slot, first = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
     next_variant, n_filled = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
@@ -178,7 +184,7 @@ def _cheapest_path(
 
     slack, row, low, high = 2.0, 0, 0, -1
     while n_rows and (high < n_slots or low > high):
-        # By how far the last try got: time grows with the limit, so it should only just suffice.
+        # Raise the limit by how far the last try fell short, since time grows with the limit.
         slack *= min(max(1.1 * n_rows / row, 1.3), 4.0) if row else 1.0
         limit = ahead(0, 0) + slack
         for column in range(n_slots + 1):

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Shard = TypeVar("Shard")
+Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
 
@@ -24,8 +24,8 @@ def kernel(function: Function) -> Function:
         return cast(Function, compiled())
 
 
-def in_threads(work: Callable[[Shard], Result], shards: Iterable[Shard]) -> list[Result]:
-    """Results in the shards' order. Cut shards by the data alone, so that sums repeat anywhere."""
+def in_threads(work: Callable[[Piece], Result], shards: Iterable[Piece]) -> list[Result]:
+    """Results in the shards' order. For sums to repeat, the cuts must depend only on the data."""
     shards = list(shards)
     if len(shards) == 1:  # on a small task, starting a thread would take longer than the work
         return [work(shards[0])]

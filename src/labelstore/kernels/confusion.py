@@ -1,7 +1,7 @@
 """The inner loops of every model that gives annotators confusion matrices.
 
-An answer is a pair of an annotator and a label that they used. A state is a class or a subtype of
-one, numbered subtype * classes + class. Tables are [answer, state].
+A response is a pair of an annotator and a label that they used. A state is a class or a subtype of
+one, numbered subtype * classes + class. Tables are [response, state].
 """
 
 import numpy as np
@@ -10,21 +10,21 @@ from labelstore.kernels.compiled import kernel
 from labelstore.kernels.prefetch import prefetch
 from labelstore.records import Codes, Floats, Offsets
 
-_FACTORS_AT_ONCE = 16  # whose product cannot underflow
-_AHEAD = 12  # votes; rows lie all over memory, and waiting for each took two thirds of the time
+_FACTORS_AT_ONCE = 16  # a product of this many cannot underflow
+_AHEAD = 12  # votes to prefetch; without it, cache misses take two thirds of the time
 _LINE = 64  # bytes that one prefetch loads
 _NEGLIGIBLE = 1e-4
 
 
 @kernel
 def expect(
-    offsets: Offsets, answer: Codes, likelihood: Floats, prior: Floats, posterior: Floats
+    offsets: Offsets, response: Codes, likelihood: Floats, prior: Floats, posterior: Floats
 ) -> None:
-    """Fill in P(state | the item's answers), above 0, as [item, state].
+    """Fill in P(state | the item's responses), above 0, as [item, state].
 
     Probabilities are multiplied, since logarithms and exponentials would take most of the time.
     """
-    width, last = len(prior), len(answer) - 1
+    width, last = len(prior), len(response) - 1
     logs = np.zeros(width)
     for item in range(len(posterior)):
         start, stop = offsets[item], offsets[item + 1]
@@ -32,8 +32,8 @@ def expect(
             posterior[item, state] = prior[state]
         for vote in range(start, stop):
             for byte in range(0, 4 * width + _LINE - 4, _LINE):
-                prefetch(likelihood, answer[min(vote + _AHEAD, last)] * width + byte // 4)
-            row = answer[vote]
+                prefetch(likelihood, response[min(vote + _AHEAD, last)] * width + byte // 4)
+            row = response[vote]
             for state in range(width):
                 posterior[item, state] *= likelihood[row, state]
             if (vote - start + 1) % _FACTORS_AT_ONCE == 0:
@@ -78,30 +78,30 @@ def shrink(
     strength: float,
     likelihood: Floats,
 ) -> None:
-    """Fill in P(answer | state) from the counts plus `strength` imagined votes in each state.
+    """Fill in P(response | state) from the counts plus `strength` pseudo-votes in each state.
 
-    Annotator a has the answers from offsets[a] up to offsets[a + 1]. Their imagined votes follow
-    `typical` [label, state], with the odds of a right answer multiplied by odds[a].
+    Annotator a has the responses from offsets[a] up to offsets[a + 1]. Their pseudo-votes follow
+    `typical` [label, state], with the odds of the right label multiplied by odds[a].
     """
     n_classes, width = typical.shape
-    right, imagined, scale = np.empty(width), np.empty(width), np.empty(width)
+    right, pseudo, scale = np.empty(width), np.empty(width), np.empty(width)
     for state in range(width):
         right[state] = typical[state % n_classes, state]
     for annotator in range(len(odds)):
         for state in range(width):
-            imagined[state] = strength / (1 + (odds[annotator] - 1) * right[state])
+            pseudo[state] = strength / (1 + (odds[annotator] - 1) * right[state])
             scale[state] = strength
-        for answer in range(offsets[annotator], offsets[annotator + 1]):
+        for response in range(offsets[annotator], offsets[annotator + 1]):
             for state in range(width):
-                scale[state] += counts[answer, state]
+                scale[state] += counts[response, state]
         for state in range(width):
             scale[state] = 1 / scale[state]
-        for answer in range(offsets[annotator], offsets[annotator + 1]):
-            seen, usual, out = counts[answer], typical[said[answer]], likelihood[answer]
+        for response in range(offsets[annotator], offsets[annotator + 1]):
+            seen, usual, out = counts[response], typical[said[response]], likelihood[response]
             for state in range(width):
-                out[state] = (seen[state] + imagined[state] * usual[state]) * scale[state]
-            for state in range(said[answer], width, n_classes):
-                extra = imagined[state] * usual[state] * odds[annotator]
+                out[state] = (seen[state] + pseudo[state] * usual[state]) * scale[state]
+            for state in range(said[response], width, n_classes):
+                extra = pseudo[state] * usual[state] * odds[annotator]
                 out[state] = (seen[state] + extra) * scale[state]
 
 
@@ -109,21 +109,21 @@ def shrink(
 def leave_out(
     offsets: Offsets,
     annotator: Codes,
-    answer: Codes,
+    response: Codes,
     likelihood: Floats,
     n_counted: Floats,
     posterior: Floats,
 ) -> None:
     """Change each item's posterior to what it would be had the item not been counted.
 
-    `n_counted` [annotator, class] holds the real and imagined votes behind `likelihood`.
+    `n_counted` [annotator, class] holds the votes and pseudo-votes behind `likelihood`.
     """
     for item in range(len(posterior)):
         for truth in range(posterior.shape[1]):
             own = posterior[item, truth]
             for vote in range(offsets[item], offsets[item + 1] if own >= _NEGLIGIBLE else 0):
                 n_all = n_counted[annotator[vote], truth]
-                kept = max(1 - own / (likelihood[answer[vote], truth] * n_all), 0.01)
+                kept = max(1 - own / (likelihood[response[vote], truth] * n_all), 0.01)
                 posterior[item, truth] *= kept / (1 - own / n_all)
         posterior[item] /= posterior[item].sum()
 

@@ -36,7 +36,7 @@ def are_equal(texts: pa.Array, references: pa.Array, folding: Folding) -> Mask:
 def edits_between(key: Keys, offsets: Offsets, first: Offsets, second: Offsets) -> Offsets:
     """The edit distance of text first[k] to text second[k]. Texts are runs of tokens' keys."""
     # RapidFuzz is quickest on strings, so each distinct token becomes one character.
-    # Past a million of them, any two are taken for equal once in a million.
+    # Beyond 1.1 million distinct tokens, two may share a character, with about that low a chance.
     symbols = to_numpy(to_arrow(key).dictionary_encode().indices) % _CODE_POINTS
     spelled = symbols.tobytes().decode("utf-32-le", "surrogatepass")
     runs = map(slice, offsets[:-1].tolist(), offsets[1:].tolist())

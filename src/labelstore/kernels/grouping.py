@@ -9,7 +9,7 @@ from labelstore.records import NONE, Codes, Floats, Offsets
 
 Integers = NDArray[np.integer[Any]]
 
-_AT_ONCE = 1 << 16  # values are widened to 64 bits
+_AT_ONCE = 1 << 16  # bounds the temporary 64-bit copy of the values
 
 
 def slices(length: int, size: int) -> list[slice]:
@@ -26,7 +26,7 @@ def totals(codes: Integers, size: int, values: NDArray[Any] | None = None) -> ND
 
 
 def distinct(*codes: Integers) -> NDArray[np.intp]:
-    """The codes that occur, in order. None is negative. `np.unique` takes 100 times as long."""
+    """The sorted codes that occur. None may be negative. It is 100x as fast as `np.unique`."""
     return np.flatnonzero(np.bincount(np.concatenate(codes)))
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from labelstore.kernels.compiled import kernel
 from labelstore.records import Codes, Floats, Offsets
 
-_VOTES_OF_DOUBT = 5.0  # of an average annotator, with which everyone's accuracy starts
+_PSEUDO_VOTES = 5.0  # by an average annotator, added to each annotator's votes
 
 
 @kernel
@@ -20,7 +20,7 @@ def left_out_log_likelihood(
     """log P(votes | class) as [item, class], given `beliefs` in each item's class.
 
     `pair` is per vote, and indexes the `annotator` and `label` of each pair that occurs. Each row
-    of a confusion matrix starts with `smoothing` votes of the crowd's, at the annotator's accuracy.
+    of a confusion matrix has `smoothing` pseudo-votes of the pooled one, at that person's accuracy.
     """
     n_items, n_classes = beliefs.shape
     said = np.zeros((len(label), n_classes))
@@ -52,8 +52,8 @@ def left_out_log_likelihood(
         for vote in range(offsets[i], offsets[i + 1]):
             p = pair[vote]
             a, j = annotator[p], label[p]
-            accuracy = right[a] - beliefs[i, j] + _VOTES_OF_DOUBT * usual
-            accuracy /= n_votes[a] - 1 + _VOTES_OF_DOUBT
+            accuracy = right[a] - beliefs[i, j] + _PSEUDO_VOTES * usual
+            accuracy /= n_votes[a] - 1 + _PSEUDO_VOTES
             odds = accuracy / (1 - accuracy) * (1 - usual) / usual
             for k in range(n_classes):
                 start = crowd[j, k] * (odds if j == k else 1) / (1 + crowd[k, k] * (odds - 1))

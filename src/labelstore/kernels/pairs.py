@@ -36,9 +36,9 @@ class ByAnnotator:
 
 
 def close_pairs(votes: Votes, index: ByAnnotator, compared: Mask) -> tuple[Codes, Codes, Floats]:
-    """Two annotators, and an upper bound of their discord on the `compared` items, if it is low.
+    """The pairs of annotators whose discord on the `compared` items is low, with an upper bound.
 
-    Discord is the number of their disagreements over the number that chance would give: 1 - kappa.
+    Discord is 1 - kappa: their disagreements divided by the number that chance would give.
     """
     size = np.diff(votes.offsets)[compared]
     most = int(size @ (size - 1)) // (2 * _FEWEST_ITEMS)
@@ -59,7 +59,7 @@ def close_pairs(votes: Votes, index: ByAnnotator, compared: Mask) -> tuple[Codes
 
 @kernel
 def at_most(count: float) -> float:
-    """A bound on what a count would be on average, which holds over many thousand comparisons."""
+    """An upper bound on a Poisson count's mean, wide enough for thousands of comparisons."""
     return float((np.sqrt(count) + 2.5) ** 2)
 
 
@@ -91,7 +91,7 @@ def _compare(
         own, n_met = positions[own_offsets[one] : own_offsets[one + 1]], 0
         if len(own) < _FEWEST_ITEMS:
             continue
-        # These votes lie all over memory. This loop fetches what the next one needs, too.
+        # These votes are scattered in memory, so this loop also prefetches for the next one.
         for at, vote in enumerate(own):
             ahead = own[min(at + _AHEAD, len(own) - 1)]
             for column in (item, annotator, label):

@@ -6,7 +6,7 @@ import numpy as np
 
 from labelstore.kernels.edits import edits_between
 from labelstore.kernels.grouping import offsets_of, ranges, totals
-from labelstore.kernels.readings import Shard
+from labelstore.kernels.readings import TextShard
 from labelstore.kernels.tokens import Tokens
 from labelstore.records import Floats, Offsets
 
@@ -35,7 +35,7 @@ class Panel:
         return edits_between(tokens.key, tokens.offsets, pairs // width, pairs % width)[pair]
 
 
-def panel_of(shard: Shard) -> Panel:
+def panel_of(shard: TextShard) -> Panel:
     size = shard.size[shard.item]
     upto = np.cumsum(shard.count) - (np.cumsum(shard.size) - shard.size)[shard.item]
     drawn = upto * PANEL_SIZE // size - (upto - shard.count) * PANEL_SIZE // size

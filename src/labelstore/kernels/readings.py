@@ -31,7 +31,7 @@ TIE = 1e-6
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenTexts:
     """One text for each item of a shard."""
 
     texts: pa.Array
@@ -39,8 +39,8 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Shard:
-    """Some items that have votes. An item's readings are in an order that only their texts set."""
+class TextShard:
+    """Some items that have votes. The order of an item's readings ignores the order of import."""
 
     items: Codes
     offsets: Offsets
@@ -72,7 +72,7 @@ class Shard:
     def tokens(self, unit: Unit) -> Tokens:
         return tokenise(self.texts, unit, self.folding)
 
-    def pick(self, score: Floats) -> Choice:
+    def pick(self, score: Floats) -> ChosenTexts:
         """Each item's reading with the highest score."""
         best, _ = best_of(self.item, len(self.items), score, self.tie_key)
         # Readings that are equal under the folding are no tie.
@@ -80,9 +80,9 @@ class Shard:
         key = self.tokens("character").text_key()
         differs = key[level] != key[best[self.item[level]]]
         is_tie = np.bincount(self.item[level], differs, len(best)) > 0
-        return Choice(self.texts.take(to_arrow(best)), is_tie)
+        return ChosenTexts(self.texts.take(to_arrow(best)), is_tie)
 
-    def commonest(self, most: int) -> Shard:
+    def commonest(self, most: int) -> TextShard:
         """Only each item's most frequent readings, and their votes."""
         keep = np.arange(len(self.item)) - self.offsets[self.item] < most
         return replace(
@@ -97,7 +97,7 @@ class Shard:
         )
 
 
-def shards_of(votes: Votes, options: MethodOptions) -> list[Shard]:
+def shards_of(votes: Votes, options: MethodOptions) -> list[TextShard]:
     """Consecutive runs of the votes, of about equal bytes. Without votes there are none."""
     vote_bytes = byte_lengths(votes.labels.texts)[votes.label]
     bytes_before = np.cumulative_sum(vote_bytes, include_initial=True)[votes.offsets[:-1]]
@@ -109,12 +109,12 @@ def shards_of(votes: Votes, options: MethodOptions) -> list[Shard]:
 def spread(
     options: MethodOptions, work: Callable[[Work], Result], shards: Iterable[Work]
 ) -> list[Result]:
-    """Do the work wherever the options say: on a cluster, or else in threads."""
+    """Run `work` on each shard: on the cluster if there is one, and otherwise in threads."""
     return (options.map or in_threads)(work, shards)
 
 
 def by_item(
-    votes: Votes, shards: list[Shard], parts: Iterable[NDArray[Any]], missing: Any
+    votes: Votes, shards: list[TextShard], parts: Iterable[NDArray[Any]], missing: Any
 ) -> NDArray[Any]:
     """The shards' values for their items, as one array over all items."""
     values = np.full(votes.n_items, missing)
@@ -150,14 +150,14 @@ def best_of(group: Integers, n_groups: int, score: Floats, tie_key: Keys) -> tup
     return best, np.bincount(group[leaders], minlength=n_groups) > 1
 
 
-def _shard(votes: Votes, part: slice, folding: Folding) -> Shard:
+def _shard(votes: Votes, part: slice, folding: Folding) -> TextShard:
     items, position = np.unique(votes.item[part], return_inverse=True)
     cells = position * len(votes.labels) + votes.label[part]
     cells, cell, count = np.unique(cells, return_inverse=True, return_counts=True)
     item, label = np.divmod(cells, len(votes.labels))
     order = np.lexsort((votes.labels.keys[label], -count, item))
     label = label[order].astype(np.int32)
-    return Shard(
+    return TextShard(
         items=items,
         offsets=offsets_of(item, len(items)),
         label=label,

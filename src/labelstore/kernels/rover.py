@@ -9,7 +9,7 @@ from labelstore.arrays import to_arrow
 from labelstore.kernels.alignment import Alignment, align
 from labelstore.kernels.grouping import offsets_of, totals
 from labelstore.kernels.hashing import pair_keys
-from labelstore.kernels.readings import Choice, Shard, best_of
+from labelstore.kernels.readings import ChosenTexts, TextShard, best_of
 from labelstore.kernels.tokens import AS_TYPED, Tokens, Unit, byte_lengths
 from labelstore.records import NONE, Floats, Keys, Mask, Offsets
 
@@ -26,7 +26,7 @@ class Majority:
     """Per item: the mean over its slots, in nats, with a gap as one more symbol."""
 
 
-def rover_texts(unit: Unit, shard: Shard) -> Choice:
+def rover_texts(unit: Unit, shard: TextShard) -> ChosenTexts:
     """Under a folding, each winner is written in the way that most of its votes typed it."""
     tokens = shard.tokens(unit)
     alignment, won = rover(shard, tokens)
@@ -42,10 +42,10 @@ def rover_texts(unit: Unit, shard: Shard) -> Choice:
     # Gaps may win every slot, but nobody voted for an empty text.
     most_typed = shard.texts.take(to_arrow(shard.offsets[:-1]))
     is_empty = byte_lengths(texts) == 0
-    return Choice(pc.if_else(to_arrow(is_empty), most_typed, texts), won.is_tie | is_empty)
+    return ChosenTexts(pc.if_else(to_arrow(is_empty), most_typed, texts), won.is_tie | is_empty)
 
 
-def rover(shard: Shard, tokens: Tokens) -> tuple[Alignment, Majority]:
+def rover(shard: TextShard, tokens: Tokens) -> tuple[Alignment, Majority]:
     alignment = align(tokens.key, tokens.offsets, shard.offsets)
     tie_key = shard.tie_key[tokens.text[alignment.example]]
     won = majority(alignment, shard.count[tokens.text], shard.size, tie_key)
@@ -87,7 +87,7 @@ def commonest(group: Offsets, n_groups: int, key: Keys, weight: Floats, tie_key:
 
 
 def _tidied(won: Majority, tokens: Tokens, alignment: Alignment) -> Majority:
-    """Without the spaces that won beside other white space, or at either end of a text."""
+    """Drop the winning spaces that are next to other white space or at either end of a text."""
     item = alignment.slot_item[alignment.variant_slot[won.winners]]
     point = tokens.source.points[tokens.bounds[alignment.example[won.winners]]]
     is_space, is_break = point == ord(" "), point == ord("\n")

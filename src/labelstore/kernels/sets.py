@@ -71,7 +71,7 @@ def _jaccard(
 
 
 @dataclass(frozen=True)
-class Ticks:
+class TickTally:
     """A cell for each class that anyone ticked on an item, sorted by item and class."""
 
     item: Codes
@@ -83,7 +83,7 @@ class Ticks:
     """Per tick: the cell it falls in."""
 
     @classmethod
-    def of(cls, votes: Votes, members: Members) -> Ticks:
+    def of(cls, votes: Votes, members: Members) -> TickTally:
         vote, ticked = members.expand(votes.label)
         item, label, cell = distinct_pairs(votes.item[vote], ticked, votes.n_classes)
         return cls(item, label, totals(cell, len(item)).astype(np.int32), vote, cell)

@@ -87,7 +87,7 @@ class _Source:
 
 @dataclass(frozen=True)
 class Tokens:
-    """Tokens that tile their texts: a word holds the white space before it."""
+    """Tokens that cover their texts without gaps: a word includes the white space before it."""
 
     unit: Unit
     source: _Source
@@ -182,7 +182,7 @@ def _cut(source: _Source, unit: Unit, folding: Folding) -> Tokens:
 
 
 def _worth_keeping(tokens: Tokens) -> Mask:
-    """Each text's first token, and whatever is not blank after its first that is not."""
+    """Marks each text's first token, and every non-blank token after its first non-blank one."""
     filled = tokens.key != 0
     filled_before = np.cumsum(filled) - filled
     first = tokens.offsets[tokens.text]

@@ -8,12 +8,12 @@ from labelstore.kernels.grouping import ratio, totals
 from labelstore.records import Floats, Keys, Offsets
 
 _RESAMPLES = 1000
-_BLOCKS = 500  # more items than this are resampled in blocks, at a cost that no longer grows
+_BLOCKS = 500  # beyond this, items are resampled in blocks, which bounds the cost
 
 
 @dataclass(frozen=True)
 class Disagreement:
-    """Sums for the items with two votes or more. Their votes together are the pool."""
+    """Sums for the items with two votes or more. "The pool" is all the votes on those items."""
 
     size: Offsets
     """Per item: its number of votes."""
@@ -35,7 +35,7 @@ class Disagreement:
         return float(1 - (1 - 1 / self.size.sum()) * observed / self.to_pool.sum())
 
     def interval(self, item_keys: Keys) -> tuple[float, float]:
-        """The middle 95% of alpha over resamples of these items; NaN for fewer than two."""
+        """A 95% bootstrap interval of alpha over items; NaN for fewer than two items."""
         if self.undefined_reason() or len(self.size) < 2:
             return np.nan, np.nan
         n_blocks = min(len(self.size), _BLOCKS)
@@ -48,7 +48,7 @@ class Disagreement:
             totals(block, n_blocks, sums)[drawn].sum(axis=1)
             for sums in (self.size, self.within / (self.size - 1), self.to_pool)
         )
-        # Both votes of a chance pair come from the resample, so its shift from the pool is squared.
+        # Both votes of a chance pair come from the resample, so its ratio to the pool is squared.
         expected = (to_pool / size) ** 2 / (self.to_pool.sum() / self.size.sum())
         low, high = np.nanquantile(
             1 - (1 - 1 / size) * ratio(observed / size, expected), [0.025, 0.975]

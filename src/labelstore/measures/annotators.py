@@ -64,7 +64,7 @@ def favoured(
     expected: Floats,
     size: int,
 ) -> dict[str, NDArray[np.generic]]:
-    """Per annotator, the class given most above expectation, if that is no accident."""
+    """Per annotator: the class that they most overuse, if the excess is significant."""
     excess = (given - expected) / np.sqrt(given + expected + 1)
     notable = np.flatnonzero((excess > 3) & (given > 1.25 * expected))
     notable = notable[np.argsort(excess[notable], kind="stable")]

@@ -1,4 +1,4 @@
-"""What each annotator gave, against what the item's other votes say."""
+"""Each annotator's labels, cross-tabulated with the majority of the item's other votes."""
 
 from typing import Any
 
@@ -19,10 +19,10 @@ def confusion(groups: list[Scored], cells: Tally) -> tuple[pa.Table, dict[str, N
     votes = groups[0].people
     width = votes.n_classes
     parts = [_compared(group, cells) for group in groups]
-    voter, others, said = parts.pop() if len(parts) == 1 else np.hstack(parts)
-    row_annotator, row_label, row = distinct_pairs(voter, others, width)
+    giver, others, said = parts.pop() if len(parts) == 1 else np.hstack(parts)
+    row_annotator, row_label, row = distinct_pairs(giver, others, width)
     cell_row, given, cell = distinct_pairs(row, said, width)
-    del voter, others, said
+    del giver, others, said
     count, row_count = totals(cell, len(given)), totals(row, len(row_label))
     annotator = row_annotator[cell_row]
     rows = table(
@@ -33,7 +33,7 @@ def confusion(groups: list[Scored], cells: Tally) -> tuple[pa.Table, dict[str, N
         share=count / row_count[cell_row],
     )
 
-    # The crowd as a whole gives some classes more often than they lead; that is nobody's bias.
+    # Everyone gives some classes more often than those classes win. That is no personal bias.
     is_person = per_annotator(votes) > 0
     usual = totals(given, width, count * is_person[annotator]) + 1
     usual /= totals(row_label, width, row_count * is_person[row_annotator]) + 1
@@ -58,7 +58,7 @@ def _others_label(scored: Scored, cells: Tally) -> Codes:
     first, _ = leaders(votes, cells.item, cells.label, count)
     if not scored.own:
         return np.append(cells.label, np.int32(NONE))[first[scored.votes.item]]
-    others = cells.label[first[cells.item]]  # which only a vote for the leader can change
+    others = cells.label[first[cells.item]]  # only the removal of a vote for the leader changes it
     first = first[first != NONE]
     count[first] -= 1
     second, _ = leaders(votes, cells.item, cells.label, count)

@@ -49,9 +49,9 @@ def _kappas(scored: Scored) -> pa.Table:
 
 
 def _vote_pairs(scored: Scored) -> tuple[Offsets, Offsets]:
-    """The positions of a scored vote and a person's on one item, each two once.
+    """The positions of each pair of a scored vote and a person's vote on the same item.
 
-    They are from a sample of the items if there would be too many.
+    If there would be too many pairs, they come from a sample of the items.
     """
     votes, offsets = scored.votes, scored.people.offsets
     n_pairs = int(np.diff(votes.offsets) @ scored.n_others) // (1 + scored.own)

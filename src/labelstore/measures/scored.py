@@ -1,4 +1,4 @@
-"""Whose votes are scored, and against whose: everyone's against people's other votes."""
+"""Every vote, by a person or a machine, is scored against people's other votes on its item."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,7 +19,7 @@ class Scored:
 
     @property
     def own(self) -> int:
-        """How many of the people's votes on its item each of these is: 1 or 0."""
+        """1 if `votes` are the people's own, so that each must be left out of its comparison."""
         return int(self.votes is self.people)
 
     @cached_property
@@ -36,7 +36,7 @@ class Scored:
 
 @dataclass(frozen=True)
 class Scores:
-    """What a shape of label makes of each scored vote."""
+    """Per scored vote: how it compares, by the kind's own measure of similarity."""
 
     of: Scored
     agreement: Floats
@@ -46,11 +46,11 @@ class Scores:
     is_right: Mask
     """Whether it equals its item's gold answer."""
     columns: dict[str, NDArray[Any]] = field(default_factory=dict)
-    """Per annotator: the shape's own columns of `annotator_stats`."""
+    """Per annotator: the kind's own columns of `annotator_stats`."""
 
 
 def groups_of(people: Votes, everyone: Votes) -> list[Scored]:
-    """People's votes; then, if there are any, those of the names that have none among them."""
+    """People's votes, then the votes of the annotators who voted only as machines, if any."""
     groups = [Scored(people, people)]
     if len(everyone) > len(people):
         is_machine = np.append(everyone.only_outside(people), False)

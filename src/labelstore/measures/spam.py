@@ -1,7 +1,7 @@
-"""The share of each annotator's answers that follow the item, given their co-voters' shares.
+"""Estimates each annotator's skill: the share of items on which they know and do not guess.
 
-If two annotators know the answer on shares s and t of the items and guess otherwise, their kappa
-is s * t. So s is an annotator's kappa over their co-voters' t, and the two are found in turns.
+If two annotators have skills s and t, their kappa is s * t. So s is an annotator's kappa divided by
+the skill of their peers, who voted on the same items. All skills are found by iterating this.
 """
 
 from __future__ import annotations
@@ -15,19 +15,19 @@ from labelstore.kernels.grouping import ratio
 from labelstore.measures.scored import Scores
 from labelstore.records import Codes, Floats, Offsets
 
-# Everyone starts with votes of a typical annotator, so that one unlucky answer makes no spammer.
-# They number this over (1 - chance): 8 for two even classes, and more where few items tell.
-_DOUBT = 4
+# Everyone starts with _PSEUDO_VOTES / (1 - chance) votes of a typical annotator, which is 8 for two
+# balanced classes. This keeps one unlucky label from marking someone as a spammer.
+_PSEUDO_VOTES = 4
 _LEAST_TYPICAL = 0.2
-_NO_WITNESS = 1 / 3  # of the typical skill; a guesser's estimate is small, but seldom 0
-_STEP = 2 / 3  # a whole step would overshoot: all co-voters' skills move at the same time
-_SETTLED = 0.02
+_GUESSING = 1 / 3  # of the typical skill; peers below this are taken for guessers
+_STEP = 2 / 3  # a whole step would overshoot, since all skills move at the same time
+_TOLERANCE = 0.02
 _MOST_ROUNDS = 30
 
 
 @dataclass(frozen=True)
 class Skills:
-    """People's skills, by which any vote beside theirs is judged."""
+    """People's skills, which are used to score every vote on the same items."""
 
     skill: Floats
     """Per annotator, and last for the anonymous votes together."""
@@ -51,18 +51,18 @@ class Skills:
             # A mean over annotators: over votes, a few busy spammers would pull everyone down.
             typical = float(np.fmax(ratio((skill * known).sum(), known.sum()), _LEAST_TYPICAL))
             skills = replace(skills, skill=skills.skill + _STEP * change, typical=typical)
-            if np.abs(change).max() < _SETTLED:
+            if np.abs(change).max() < _TOLERANCE:
                 break
         return skills
 
     def spam_score(self, scores: Scores) -> Floats:
-        """Per named annotator: the share of their answers that do not follow the item."""
+        """Per named annotator: the estimated share of their votes that are guesses."""
         return 1 - self._estimate(scores)[0][:-1]
 
     def _estimate(self, scores: Scores) -> tuple[Floats, Floats]:
-        """Per annotator: their skill, and the share of it that rests on their votes."""
+        """Per annotator: their skill, and how much of it rests on their votes and not the prior."""
         votes, people = scores.of.votes, scores.of.people
-        trust = np.maximum(self.skill - _NO_WITNESS * self.typical, 0) / (1 - _NO_WITNESS)
+        trust = np.maximum(self.skill - _GUESSING * self.typical, 0) / (1 - _GUESSING)
         sums = np.zeros((len(self.skill), 3))
         _add_up(
             people.offsets, people.annotator, self.people.chance, self.chance, self.skill, trust,
@@ -70,12 +70,12 @@ class Skills:
             sums,
         )  # fmt: skip
         above_chance, co_skill, co_chance = sums.T
-        # What one who always knew would reach. It is less on items of the commonest answer,
-        # where knowing and guessing look alike. Rare answers do not raise it: they may be errors.
+        # A perfect annotator's score. It is lower on items of the commonest label, where knowing
+        # and guessing look alike. Rare labels may be errors, so they do not raise it.
         possible = np.maximum((1 - self.chance) * co_skill - 2 * np.maximum(co_chance, 0), 0)
-        doubt = _DOUBT * self.typical**2
-        skill = (above_chance + doubt * self.typical) / (possible + doubt)
-        return np.clip(skill, 0, 1), possible / (possible + doubt)
+        prior = _PSEUDO_VOTES * self.typical**2
+        skill = (above_chance + prior * self.typical) / (possible + prior)
+        return np.clip(skill, 0, 1), possible / (possible + prior)
 
 
 @kernel
@@ -93,9 +93,9 @@ def _add_up(
     chance: Floats,
     sums: Floats,
 ) -> None:
-    """Per annotator, sum `agreement` above chance, the co-voters' skill, and `co_chance`.
+    """Per annotator, sum `agreement` above chance, the peers' skill, and `co_chance`.
 
-    Each vote weighs its co-voters' mean trust, so a vote beside guessers adds nothing.
+    Each vote is weighted by the mean trust in its peers, so a vote among guessers adds nothing.
     """
     for item in range(len(offsets) - 1):
         start, stop = people_offsets[item], people_offsets[item + 1]
@@ -111,7 +111,7 @@ def _add_up(
         for vote in range(np.uint64(offsets[item]), np.uint64(offsets[item + 1])):
             who = annotator[vote]
             weight = (trusts - own * trust[who]) * each
-            # Co-voters who give common answers are easier to agree with, whoever tries.
+            # Peers who give common labels are easier for anyone to agree with.
             co_chance = (chances - own * chance[vote]) * each - mean_chance
             sums[who, 0] += weight * (agreement[vote] - chance[vote] - co_chance)
             sums[who, 1] += weight * (skills - own * skill[who]) * each

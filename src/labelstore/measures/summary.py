@@ -12,7 +12,7 @@ from labelstore.records import Votes
 
 
 def task_stats(votes: Votes, disagreement: Disagreement, **figures: SupportsFloat) -> pa.Table:
-    """Counts of what has a vote, alpha with its interval, and the shape's own figures."""
+    """Counts of items, annotators and votes; alpha with its interval; the kind's own figures."""
     size = np.diff(votes.offsets)
     low, high = disagreement.interval(votes.item_keys[size > 1])
     figures |= {"alpha": disagreement.alpha(), "alpha_low": low, "alpha_high": high}

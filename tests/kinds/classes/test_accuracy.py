@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from labelstore.kinds.classes import consensus as classes
 from labelstore.kinds.classes.consensus import confusions, rounds
-from labelstore.kinds.classes.consensus.poll import Poll
+from labelstore.kinds.classes.consensus.class_votes import ClassVotes
 from labelstore.kinds.classes.consensus.shards import Shards
 from labelstore.records import NONE, MethodOptions
 from tests.support.crowds import (
@@ -52,10 +52,10 @@ def test_dawid_skene_equals_crowd_kits_without_smoothing(n_rounds, monkeypatch):
     votes, _ = simulate(items=600, annotators=12, classes=4, skew=1)
     frame = pd.DataFrame({"task": votes.item, "worker": votes.annotator, "label": votes.label})
     theirs = DawidSkene(n_rounds + 1, tol=-np.inf).fit_predict_proba(frame).sort_index(axis=1)
-    poll = Poll.of(votes, nothing_known(votes))
-    shards = Shards.of(poll, 1)
+    compact = ClassVotes.of(votes, nothing_known(votes))
+    shards = Shards.of(compact, 1)
     start = shards.count(lambda shard: shard.shares(4))
-    ours = confusions.fit(poll, shards, start, 1e-9, n_rounds).beliefs()
+    ours = confusions.fit(compact, shards, start, 1e-9, n_rounds).beliefs()
     assert_allclose(ours.probability, theirs.to_numpy()[ours.item, ours.label], atol=1e-5)
     assert_allclose(ours.posterior(np.arange(600)), theirs, atol=2e-3)
 
@@ -144,7 +144,7 @@ def test_held_out_scores_hide_each_gold_answer_from_the_fit():
     assert scores.n_items == 300 and scores.method > 0.9
     assert scores.majority == accuracy("majority", votes, truth)
 
-    # Each annotator appears on one item, so only a leak could teach that they are all wrong.
+    # Each annotator appears on one item, so only a leak could show that they are all wrong.
     votes = spelled(" ".join(f"{i}={'--' * i}{'xy'[i % 2] * 2}" for i in range(10)))
     wrong = (1 - np.arange(10) % 2).astype(np.int32)
     assert gold_scores("bwa", votes, wrong).method == 0

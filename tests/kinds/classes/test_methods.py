@@ -26,7 +26,7 @@ from tests.support.crowds import (
     votes_from,
 )
 
-every_method = pytest.mark.parametrize("method", plugins.KINDS.load("class").methods)
+every_method = pytest.mark.parametrize("method", list(plugins.KINDS.load("class").methods))
 OWN_METHODS = ["auto", "bwa", "dawid-skene", "ebcc", "majority"]
 own_methods = pytest.mark.parametrize("method", OWN_METHODS)
 
@@ -185,7 +185,7 @@ def test_the_default_path_loads_no_heavy_library():
 import sys
 from labelstore.kinds.sets import consensus as sets
 from labelstore.kinds.classes.consensus.methods import auto, bwa, dawid_skene, majority
-from labelstore.kinds.measures import classes, sets
+import labelstore.kinds.classes.measures, labelstore.kinds.sets.measures
 print(sorted({"pandas", "crowdkit", "sklearn", "scipy.special"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -56,7 +56,7 @@ def jaccard(one, other):
     return len(one & other) / len(one | other) if one | other else 1
 
 
-@pytest.mark.parametrize("method", plugins.KINDS.load("multilabel").methods)
+@pytest.mark.parametrize("method", list(plugins.KINDS.load("multilabel").methods))
 def test_each_class_is_decided_alone_even_if_nobody_gave_the_set(method):
     votes = ticked("a=pq,qr,pr b=p,p,p c=,,q d=q,q,q e=r,r,r")
     assert labels(method, votes.select(votes.item != 3)) == ["pqr", "p", "", None, "r"]
@@ -92,7 +92,7 @@ def test_auto_follows_the_careful_annotators():
     assert auto > majority + 0.15
 
 
-def test_known_sets_teach_who_is_right():
+def test_known_sets_show_who_is_right():
     votes = ticked(" ".join(f"{i:02}={'p,q,q' if i % 2 else 'q,p,p'}" for i in range(40)))
     first = votes.label[votes.annotator == 0]
     known = np.where(np.arange(40) < 20, first, NONE).astype(np.int32)

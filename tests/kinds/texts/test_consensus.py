@@ -1,6 +1,8 @@
 import json
 import pickle
 import random
+import subprocess
+import sys
 import zlib
 from itertools import permutations
 
@@ -30,7 +32,7 @@ from tests.support.transcriptions import (
     word_error,
 )
 
-every_method = pytest.mark.parametrize("method", plugins.KINDS.load("text").methods)
+every_method = pytest.mark.parametrize("method", list(plugins.KINDS.load("text").methods))
 
 
 def letter_pairs(texts):
@@ -350,3 +352,14 @@ def test_a_word_that_most_typed_is_kept_beside_one_that_is_spelt_alike():
     given = [whole, whole, *[whole.replace(" there", "")] * 2, whole.replace(" that", "")]
     votes = typed(given, named=False)
     assert texts_of(aggregate(votes), votes) == [whole]
+
+
+def test_a_method_names_its_settings_without_loading_numba():
+    code = """
+import sys
+from labelstore.kinds.texts.registry import METHODS
+print([name for name in METHODS if "text_encoder" in METHODS.load(name).settings])
+print("numba" in sys.modules)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert printed.splitlines() == ["['hrrasa', 'rasa']", "False"]

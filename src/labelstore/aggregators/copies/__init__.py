@@ -1,6 +1,6 @@
-"""Annotators who copy each other, and so are one voter: second accounts, bots, related models.
+"""Finds annotators who copy each other, such as second accounts, bots and related models.
 
-It compares whole answers, so it serves every kind of label.
+A group of copies counts as one annotator. Only whole labels are compared, so any kind will do.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from labelstore.aggregators.copies.candidates import candidates
-from labelstore.aggregators.copies.trial import Trial
+from labelstore.aggregators.copies.independence import IndependenceTest
 from labelstore.arrays import look_up
 from labelstore.kernels.coding import Coded
 from labelstore.kernels.pairs import ByAnnotator
@@ -38,7 +38,7 @@ class Copies:
         return Copies((*others, joined[np.sort(first)]))
 
     def counted_once(self, votes: Votes) -> Votes:
-        """On each item, a group keeps the vote of its best member there."""
+        """Keep one vote of each group on each item: that of the best member who voted there."""
         if not self.groups:
             return votes
         index, counted = ByAnnotator.of(votes), np.ones(len(votes), bool)
@@ -48,23 +48,23 @@ class Copies:
 
 
 def find(votes: Votes, gold: Codes, found: Copies = Copies()) -> Copies:
-    """Adds to those already `found`. Where the votes mark machines, a new group must hold one."""
+    """Adds groups to `found`. If the votes mark machines, each new group must include one."""
     if votes.n_annotators < 2:
         return found
-    for code in _readings(votes):
+    for code in _recodings(votes):
         once = found.counted_once(votes)
         found = _found_in(replace(once, label=code[once.label]), look_up(gold, code), found)
     return found
 
 
 def _found_in(votes: Votes, gold: Codes, found: Copies) -> Copies:
-    trial = Trial(votes, ByAnnotator.of(votes), gold, np.ones(len(votes), bool))
-    for members in candidates(votes, trial.index):
+    test = IndependenceTest(votes, ByAnnotator.of(votes), gold, np.ones(len(votes), bool))
+    for members in candidates(votes, test.index):
         if votes.is_machine is not None and not votes.is_machine[members].any():
             continue
-        if (ranked := trial.copies(members)) is not None:
+        if (ranked := test.copies(members)) is not None:
             found = found.with_group(ranked)
-            _drop_repeats(trial.counted, votes, trial.index, ranked)
+            _drop_repeats(test.counted, votes, test.index, ranked)
     return found
 
 
@@ -75,11 +75,11 @@ def _drop_repeats(counted: Mask, votes: Votes, index: ByAnnotator, group: Codes)
     counted[np.delete(own, first)] = False
 
 
-def _readings(votes: Votes) -> Iterator[Codes]:
-    """Per label, a code to compare: of the whole, then of long answers' openings and endings.
+def _recodings(votes: Votes) -> Iterator[Codes]:
+    """Ways to recode the labels for comparison: whole, then long ones by their start and end.
 
-    Long answers are seldom equal as a whole, even among good annotators, and may share a fixed
-    phrase at either end.
+    Even good annotators seldom match on the whole of a long label. Both ends are tried, because
+    either may be a fixed phrase.
     """
     yield np.arange(len(votes.labels), dtype=np.int32)
     n_classes, texts = votes.n_classes, votes.labels.texts[votes.n_classes :]

@@ -1,4 +1,4 @@
-"""How far two sides' votes agree on the items that both voted on, beyond chance."""
+"""How far two sets of votes agree beyond chance, on the items that both cover."""
 
 from __future__ import annotations
 
@@ -26,10 +26,10 @@ class Side:
 
 @dataclass(frozen=True)
 class Agreement:
-    """Between a vote of each side on one item, as a mean over the items."""
+    """The agreement between one vote from each side on the same item, averaged over items."""
 
     n_comparisons: int
-    """Of the first side's votes with a different vote."""
+    """How many of the first side's votes have another vote to be compared with."""
     chance: float
     excess: float
     """The share of equal votes, less `chance`."""
@@ -67,26 +67,26 @@ def agreement(one: Side, other: Side) -> Agreement:
     def over_paired(values: Floats, whole: Floats) -> Floats:
         return np.divide(values, whole, out=np.zeros(len(values)), where=whole > 1e-9)
 
-    # An item weighs as much as one of its pairs of votes does, however many it has.
+    # An item gets the mean weight of its pairs, so one with many votes does not dominate.
     counts = totals(item[ones], len(items)), totals(item[others], len(items))
-    say = over_paired(pairs * paired, counts[0] * (counts[1] - (one is other)))
-    say /= say.sum()
+    item_weight = over_paired(pairs * paired, counts[0] * (counts[1] - (one is other)))
+    item_weight /= item_weight.sum()
     equal = over_paired(totals(cell_item, len(items), weights[0] * weights[1]) - selves, pairs)
     shares = [over_paired(w, total[cell_item]) for w, total in zip(weights, sums, strict=True)]
-    habits = [totals(cell_label, len(labels), share * say[cell_item]) for share in shares]
-    chance, mean = float(habits[0] @ habits[1]), float(say @ equal)
-    error = np.sqrt(say**2 @ (equal - mean) ** 2 + say.max() ** 2)
+    habits = [totals(cell_label, len(labels), share * item_weight[cell_item]) for share in shares]
+    chance, mean = float(habits[0] @ habits[1]), float(item_weight @ equal)
+    error = np.sqrt(item_weight**2 @ (equal - mean) ** 2 + item_weight.max() ** 2)
     n_comparisons = int((counts[0] - (one is other)) @ paired)
     return Agreement(n_comparisons, chance, mean - chance, float(error))
 
 
-def foretold_excess(one: Side, other: Side) -> float:
-    """How far two of `other`'s votes agree beyond chance when `one` answered their items alike.
+def explained_excess(one: Side, other: Side) -> float:
+    """The part of `other`'s agreement beyond chance that `one`'s labels explain.
 
-    The items differ, so this is the part of their agreement that those answers explain.
+    It compares pairs of `other`'s votes on different items to which `one` gave the same label.
     """
     items, first, n_votes = np.unique(one.item, return_index=True, return_counts=True)
-    first += items % n_votes  # its members take turns
+    first += items % n_votes  # use one vote per item, and vary whose it is
     other = other.select(np.isin(other.item, items))
     given = one.label[first][items.searchsorted(other.item)]
     answers, answer = np.unique(given, return_inverse=True)

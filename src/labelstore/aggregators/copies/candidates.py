@@ -11,7 +11,7 @@ from labelstore.records import Codes, Floats, Mask, Votes
 
 MOST_CANDIDATES = 2000
 EXACT = 0.04
-"""Annotators who are merely good seldom have so little discord."""
+"""Independent annotators, however good, seldom have a discord (1 - kappa) this low."""
 _APART = 0.8  # a group's discord is under this share of that with the closest outsider
 _LEVELS = MOST_DISCORD * _APART ** np.arange(24)[::-1]
 _PAIRS_PER_VOTE, _FEWEST_PAIRS = 10, 20_000_000
@@ -20,8 +20,7 @@ _SAMPLE_SEED = 2**34
 
 
 class _Candidate(NamedTuple):
-    """In order of how readily it is believed: exact copies, then groups that nobody else agrees
-    with, then small ones."""
+    """Sorts by plausibility: exact copies, then groups that nobody else agrees with, then size."""
 
     is_loose: bool
     has_neighbour: bool
@@ -31,9 +30,10 @@ class _Candidate(NamedTuple):
 
 
 def candidates(votes: Votes, index: ByAnnotator) -> list[Codes]:
-    """The likeliest copies first. One group may lie inside another.
+    """Groups that may be copies, the likeliest first. One group may lie inside another.
 
-    The order matters. To a crowd of bots, the honest annotators would look like copies too.
+    The order matters. Until a large group of bots is counted once, the honest annotators look like
+    copies too, since they agree with each other and not with the bots.
     """
     one, other, discord = close_pairs(votes, index, _affordable_items(votes))
     group, found = np.arange(votes.n_annotators, dtype=np.int32), []
@@ -51,10 +51,10 @@ def candidates(votes: Votes, index: ByAnnotator) -> list[Codes]:
 
 
 def _closest_pairs(n_annotators: int, one: Codes, other: Codes, discord: Floats) -> list[Codes]:
-    """Annotators with their closest partner, if that one stands out. The closest come first.
+    """Each annotator with their closest partner, if that one stands out. The closest come first.
 
-    A loose copy of a good annotator is no closer to them than other good ones are, and so forms
-    no group with them.
+    Clustering misses an inexact copy of a good annotator, who is no closer to the original than
+    other good annotators are.
     """
     ends, both = np.append(one, other), np.tile(discord, 2)
     closest = np.ones(n_annotators)

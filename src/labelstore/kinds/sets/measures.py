@@ -15,7 +15,7 @@ from labelstore.kernels.grouping import (
     ratio,
     totals,
 )
-from labelstore.kernels.sets import Members, Ticks
+from labelstore.kernels.sets import Members, TickTally
 from labelstore.kernels.tally import Tally, tally
 from labelstore.measures.alpha import Disagreement
 from labelstore.measures.annotators import annotator_columns, favoured
@@ -40,7 +40,7 @@ def measure(votes: Votes, everyone: Votes, gold: Codes, options: MethodOptions) 
     to_pool = totals(cells.item, votes.n_items, cells.count * (1 - chance[cells.label]))
     within = size * (size - 1) * (1 - agreement)
     disagreement = Disagreement(size[paired], within[paired], to_pool[paired])
-    ticks = Ticks.of(votes, members)
+    ticks = TickTally.of(votes, members)
 
     def scores(scored: Scored) -> Scores:
         given = scored.votes
@@ -110,7 +110,7 @@ def _chance(wanted: Integers, count: Floats, members: Members) -> Floats:
     weight = count[pool]
     start, stop = np.zeros(len(sets), np.int64), np.full(len(sets), len(pool))
     if len(pool) > _POOL:
-        # Each part is an even sample. A rare set meets one, and its error is lost among the others.
+        # Each part is an even sample. A rare set is compared with only one; the errors average out.
         spaced = (np.arange(_POOL).reshape(-1, _PARTS).T.ravel() + 0.5) * weight.sum() / _POOL
         pool, weight = pool[np.cumsum(weight).searchsorted(spaced)], np.ones(_POOL)
         is_rare, part = count[sets] < _PARTS, _POOL // _PARTS
@@ -123,7 +123,7 @@ def _chance(wanted: Integers, count: Floats, members: Members) -> Floats:
     return chance
 
 
-def _favourites(scored: Scored, ticks: Ticks, members: Members) -> dict[str, NDArray[Any]]:
+def _favourites(scored: Scored, ticks: TickTally, members: Members) -> dict[str, NDArray[Any]]:
     """Each annotator's ticks of a class, against how often the others on their items ticked it."""
     votes = scored.votes.select(scored.compared & (scored.votes.annotator != NONE))
     bounds = offsets_of(ticks.item, votes.n_items)

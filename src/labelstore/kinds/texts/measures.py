@@ -11,7 +11,7 @@ from labelstore.arrays import table, to_arrow
 from labelstore.kernels.edits import are_equal, edits_between, share_of_longer
 from labelstore.kernels.grouping import distinct, ratio, totals
 from labelstore.kernels.panels import Panel, panel_of
-from labelstore.kernels.readings import Shard, by_item, shards_of, spread
+from labelstore.kernels.readings import TextShard, by_item, shards_of, spread
 from labelstore.kernels.rover import rover
 from labelstore.kernels.tokens import Folding, Tokens, byte_lengths, tokenise
 from labelstore.measures.alpha import Disagreement
@@ -115,20 +115,20 @@ def _joined(parts: Iterable[NDArray[Any]], dtype: type) -> NDArray[Any]:
     return np.concatenate([np.empty(0, dtype), *parts], dtype=dtype)
 
 
-def _compare(shard: Shard) -> tuple[Floats, Floats, Floats]:
+def _compare(shard: TextShard) -> tuple[Floats, Floats, Floats]:
     characters = shard.tokens("character")
     return *_against_rover(shard, characters), _against_others(shard, characters, own=1)
 
 
-def _compare_machines(shard: Shard) -> Floats:
+def _compare_machines(shard: TextShard) -> Floats:
     return _against_others(shard, shard.tokens("character"), own=0)
 
 
-def _agreement(shard: Shard) -> Floats:
+def _agreement(shard: TextShard) -> Floats:
     return _against_rover(shard, shard.tokens("character"))[0]
 
 
-def _against_rover(shard: Shard, tokens: Tokens) -> tuple[Floats, Floats]:
+def _against_rover(shard: TextShard, tokens: Tokens) -> tuple[Floats, Floats]:
     """Per item: the agreement, and the entropy."""
     alignment, majority = rover(shard, tokens)
     key = np.append(tokens.key, tokens.key[alignment.example[majority.winners]])
@@ -162,7 +162,7 @@ def _against_people(machines: Scored, options: MethodOptions) -> Floats:
     return sums
 
 
-def _against_others(shard: Shard, characters: Tokens, own: int) -> Floats:
+def _against_others(shard: TextShard, characters: Tokens, own: int) -> Floats:
     """Five rows, per vote: its summed distance to the others; the terms of its CER and its WER.
 
     `own` is 1 for votes that are in the shard's counts, and 0 for those that are not.
@@ -177,7 +177,7 @@ def _against_others(shard: Shard, characters: Tokens, own: int) -> Floats:
     return np.stack(rows)[:, shard.reading]
 
 
-def _widest_distance(shard: Shard) -> Floats:
+def _widest_distance(shard: TextShard) -> Floats:
     panel, tokens = panel_of(shard), shard.tokens("character")
     widest = np.zeros(len(shard.items))
     np.maximum.at(widest, shard.item[panel.reading], _distances(panel, tokens, panel.edits(tokens)))
@@ -190,7 +190,7 @@ def _distances(panel: Panel, tokens: Tokens, edits: Offsets) -> Floats:
 
 
 def _errors(
-    shard: Shard, panel: Panel, tokens: Tokens, edits: Offsets, own: int
+    shard: TextShard, panel: Panel, tokens: Tokens, edits: Offsets, own: int
 ) -> tuple[Floats, Floats]:
     """Per reading: its edits to the medoid of the item's other votes, and that text's length.
 
@@ -210,9 +210,9 @@ def _errors(
 
 
 def _chance_distance(wanted: Codes, pool: Codes, space: Labels, folding: Folding) -> Floats:
-    """Per label: its mean distance to the labels in the pool, or maybe 0 if it is not wanted.
+    """Per label: its mean distance to the labels in the pool. Only `wanted` ones are valid.
 
-    Where comparing every pair would take long, all get the mean over random pairs of the pool.
+    If comparing every pair would take too long, all get the mean over random pairs of the pool.
     """
     if not len(pool):
         return np.zeros(len(space))

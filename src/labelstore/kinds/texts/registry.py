@@ -1,14 +1,13 @@
 """The consensus methods for texts."""
 
-from typing import Any
-
+from labelstore.kinds.texts.methods import TextMethod
 from labelstore.plugins import Registry
 
-METHODS: Registry[Any] = Registry(
+METHODS: Registry[TextMethod] = Registry(
     "text_methods",
     "a method",
     {
-        name: f"{__package__}.consensus.methods.{name.replace('-', '_')}"
+        name: f"labelstore.kinds.texts.methods:{name.replace('-', '_').upper()}"
         for name in ("auto", "hrrasa", "majority", "medoid", "rasa", "rover", "rover-char")
     },
 )

@@ -23,7 +23,7 @@ from labelstore.steps.aggregate.splitting import Assignment, StoredSplits
 if TYPE_CHECKING:
     from labelstore.aggregators.outcome import Outcome
 
-# The events that can change what the votes say.
+# The events that can change the consensus.
 VOTE_EVENTS = [
     event
     for event in Event
@@ -33,23 +33,21 @@ VOTE_EVENTS = [
 
 @dataclass(frozen=True)
 class Aggregated:
-    crowd: TaskVotes
+    task_votes: TaskVotes
     outcome: Outcome
     measures: Measures
     assignment: Assignment
 
 
-def outcome_of(crowd: TaskVotes, options: MethodOptions) -> Outcome:
+def outcome_of(task_votes: TaskVotes, options: MethodOptions) -> Outcome:
     from labelstore.aggregators.outcome import Outcome
 
-    task = crowd.task
-    return Outcome.of(
-        task.kind, task.settings.method, crowd.votes, crowd.everyone, crowd.gold, options
-    )
+    task, people, everyone = task_votes.task, task_votes.votes, task_votes.everyone
+    return Outcome.of(task.kind, task.settings.method, people, everyone, task_votes.gold, options)
 
 
 def method_used(session: Session, task: Task) -> str:
-    """The task's method, or the simpler one that `auto` last gave way to."""
+    """The method of the last run, which may be a simpler one that `auto` fell back to."""
     last = runs.last_success(session, task, "aggregate")
     return str((last.summary if last else {}).get("method", task.settings.method))
 
@@ -79,37 +77,39 @@ def _compute(context: StepContext, stored: tuple[VoteRows, StoredSplits]) -> Agg
     task, stored_splits = context.task, stored[1]
     options = method_options(context.workspace, task, context.device)
     with bar(f"Aggregating {len(stored[0].votes):,} votes", 4) as advance:
-        crowd = TaskVotes.of(task, stored[0])
+        task_votes = TaskVotes.of(task, stored[0])
         del stored
         advance(1)
-        outcome = outcome_of(crowd, options)
+        outcome = outcome_of(task_votes, options)
         advance(2)
-        measures = task.kind.measure(crowd.votes, crowd.everyone, crowd.gold, options)
-        measures = copies.allowed_for(measures, crowd, outcome.votes, options)
-        assignment = splitting.assign(crowd, stored_splits, options)
-    return Aggregated(crowd, outcome, measures, assignment)
+        measures = task.kind.measure(
+            task_votes.votes, task_votes.everyone, task_votes.gold, options
+        )
+        measures = copies.allowed_for(measures, task_votes, outcome.votes, options)
+        assignment = splitting.assign(task_votes, stored_splits, options)
+    return Aggregated(task_votes, outcome, measures, assignment)
 
 
 def _write(session: Session, context: StepContext, result: Aggregated) -> Facts:
-    task, crowd, outcome, measures = context.task, result.crowd, result.outcome, result.measures
-    consensus = outcome.consensus
+    task, task_votes = context.task, result.task_votes
+    outcome, measures, consensus = result.outcome, result.measures, result.outcome.consensus
     per_item = table(
-        item_id=crowd.item_ids,
-        value_id=crowd.label_ids(session, consensus.label, consensus.new_texts),
+        item_id=task_votes.item_ids,
+        value_id=task_votes.label_ids(session, consensus.label, consensus.new_texts),
         from_machine=outcome.from_machine,
         confidence=consensus.confidence,
         is_tie=consensus.is_tie,
-        n_votes=np.diff(crowd.votes.offsets).astype(np.int32),
+        n_votes=np.diff(task_votes.votes.offsets).astype(np.int32),
         agreement=measures.agreement,
         agreement_all=measures.agreement_all,
         entropy=measures.entropy,
     )
     weights = table(
-        annotator_id=crowd.annotator_ids,
+        annotator_id=task_votes.annotator_ids,
         weight=consensus.weight,
-        counted_as_annotator_id=to_ids(copies.counted_as(outcome.votes), crowd.annotator_ids),
+        counted_as_annotator_id=to_ids(copies.counted_as(outcome.votes), task_votes.annotator_ids),
     )
-    further = {n: crowd.under_ids(t) for n, t in (measures.tables | consensus.tables).items()}
+    further = {n: task_votes.under_ids(t) for n, t in (measures.tables | consensus.tables).items()}
     votes.replace_results(
         session, task, {"consensus": per_item, "annotator_weights": weights, **further}
     )
@@ -122,11 +122,15 @@ def _write(session: Session, context: StepContext, result: Aggregated) -> Facts:
 
 
 def _on_machines(session: Session, task: Task, result: Aggregated) -> list[str]:
-    crowd, best = result.crowd, result.outcome.votes.best_machine
+    task_votes, best = result.task_votes, result.outcome.votes.best_machine
     if best is not None:
-        name = votes.annotator_name(session, task, int(crowd.annotator_ids[best]))
+        name = votes.annotator_name(session, task, int(task_votes.annotator_ids[best]))
         return [f"Where no person voted, {name} labels alone: the other machines add nothing."]
-    if result.outcome.from_machine.any() and not len(crowd.votes) and (crowd.gold == NONE).all():
+    if (
+        result.outcome.from_machine.any()
+        and not len(task_votes.votes)
+        and (task_votes.gold == NONE).all()
+    ):
         return ["No person or gold has checked the machines, so errors that they share go unseen."]
     return []
 
@@ -151,7 +155,7 @@ def _record_changes(session: Session, context: StepContext) -> int:
 def _summary(context: StepContext, result: Aggregated, changed: int, notes: list[str]) -> Facts:
     consensus, method = result.outcome.consensus, result.outcome.method
     labelled, ties = int((consensus.label != NONE).sum()), int(consensus.is_tie.sum())
-    n_votes = len(result.crowd.everyone)
+    n_votes = len(result.task_votes.everyone)
     alpha = result.measures.tables["task_stats"].to_pylist()[0].get("alpha")
     figures = [f"{ties:,} tied"]
     if context.previous:

@@ -1,4 +1,4 @@
-"""What the aggregate step reports of annotators who copy each other."""
+"""Adjusts and reports the aggregate step's statistics for annotators who copy each other."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _NAMED = 5
 
 
 def counted_as(votes: Independent) -> Codes:
-    """Per annotator: the first of their group, or NONE."""
+    """Per annotator: the best member of their group of copies, or NONE if they are in no group."""
     first = np.full(votes.people.n_annotators, NONE, np.int32)
     for group in votes.copies.groups:
         first[group] = group[0]
@@ -27,15 +27,18 @@ def counted_as(votes: Independent) -> Codes:
 
 
 def allowed_for(
-    measures: Measures, crowd: TaskVotes, votes: Independent, options: MethodOptions
+    measures: Measures, task_votes: TaskVotes, votes: Independent, options: MethodOptions
 ) -> Measures:
-    """With a row for each two copies, and spam scores in which they do not vouch for each other."""
+    """Add a `pair_stats` row for each pair of copies, and correct their spam scores.
+
+    Copies agree with each other, so the scores are recomputed with each group counted once.
+    """
     if not votes.copies.groups:
         return measures
     tables, first = dict(measures.tables), counted_as(votes)
-    tables["pair_stats"] = _with_pairs(tables.get("pair_stats"), crowd, first)
-    if len(votes.people) < len(crowd.votes):
-        once = crowd.task.kind.measure(votes.people, votes.people, crowd.gold, options)
+    tables["pair_stats"] = _with_pairs(tables.get("pair_stats"), task_votes, first)
+    if len(votes.people) < len(task_votes.votes):
+        once = task_votes.task.kind.measure(votes.people, votes.people, task_votes.gold, options)
         stats = tables["annotator_stats"]
         before, spam = (
             to_numpy(each["spam_score"]) for each in (stats, once.tables["annotator_stats"])
@@ -47,7 +50,7 @@ def allowed_for(
     return replace(measures, tables=tables)
 
 
-def _with_pairs(listed: pa.Table | None, crowd: TaskVotes, first: Codes) -> pa.Table:
+def _with_pairs(listed: pa.Table | None, task_votes: TaskVotes, first: Codes) -> pa.Table:
     from labelstore.measures.pairs import pair_stats
     from labelstore.measures.scored import Scored
 
@@ -56,7 +59,9 @@ def _with_pairs(listed: pa.Table | None, crowd: TaskVotes, first: Codes) -> pa.T
         same: Mask = (one == other) & (one != NONE)
         return same
 
-    theirs = crowd.everyone.select(np.append(first, NONE)[crowd.everyone.annotator] != NONE)
+    theirs = task_votes.everyone.select(
+        np.append(first, NONE)[task_votes.everyone.annotator] != NONE
+    )
     pairs = pair_stats([Scored(theirs, theirs)])
     pairs = pairs.filter(to_arrow(are_copies(pairs)))
     if listed is None:

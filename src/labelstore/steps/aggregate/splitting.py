@@ -44,17 +44,17 @@ def read(session: Session, task: Task) -> StoredSplits:
     return StoredSplits(schemes, scheme, *assigned, splits.groups(session, task))
 
 
-def assign(crowd: TaskVotes, stored: StoredSplits, options: MethodOptions) -> Assignment:
-    settings = crowd.task.settings
-    before = _per_item(crowd, stored.item_ids, stored.splits)
+def assign(task_votes: TaskVotes, stored: StoredSplits, options: MethodOptions) -> Assignment:
+    settings = task_votes.task.settings
+    before = _per_item(task_votes, stored.item_ids, stored.splits)
     if settings.split == "hash":
-        fresh, after = _by_hash(crowd, stored.groups, before)
+        fresh, after = _by_hash(task_votes, stored.groups, before)
     else:
-        fresh = by_agreement(crowd, options, settings.split == "agreement-control")
+        fresh = by_agreement(task_votes, options, settings.split == "agreement-control")
         after = np.where(before == NONE, fresh, before)
     placed = before != NONE
     if stored.scheme and (after == before)[placed].all():
-        return Assignment(stored.scheme, crowd.item_ids[~placed], after[~placed])
+        return Assignment(stored.scheme, task_votes.item_ids[~placed], after[~placed])
 
     rule = rule_name(settings)
     earlier = sum(scheme.rule == rule for scheme in stored.schemes)
@@ -68,7 +68,7 @@ def assign(crowd: TaskVotes, stored: StoredSplits, options: MethodOptions) -> As
             f"so {name!r} takes its place: {moved.sum():,} items moved, {leaked.sum():,} of them "
             "out of train. Do not score earlier models on the new val and test."
         )
-    return Assignment(Scheme(len(stored.schemes) + 1, name, rule), crowd.item_ids, fresh, note)
+    return Assignment(Scheme(len(stored.schemes) + 1, name, rule), task_votes.item_ids, fresh, note)
 
 
 def rule_name(settings: TaskSettings) -> str:
@@ -82,33 +82,33 @@ def rule_name(settings: TaskSettings) -> str:
     return "-".join(parts)
 
 
-def by_agreement(crowd: TaskVotes, options: MethodOptions, control: bool) -> Codes:
-    """Tarride et al.'s split, or as its control the same sizes dealt at random."""
-    split: Codes = crowd.task.kind.agreement_split(crowd.votes, options).astype(np.int32)
+def by_agreement(task_votes: TaskVotes, options: MethodOptions, control: bool) -> Codes:
+    """The agreement split of Tarride et al. (2023). Its control shuffles the items' splits."""
+    split: Codes = task_votes.task.kind.agreement_split(task_votes.votes, options).astype(np.int32)
     if control:
-        voted = np.flatnonzero(np.diff(crowd.votes.offsets))
-        draws = uniform(crowd.votes.item_keys[voted], crowd.task.settings.split_seed)
+        voted = np.flatnonzero(np.diff(task_votes.votes.offsets))
+        draws = uniform(task_votes.votes.item_keys[voted], task_votes.task.settings.split_seed)
         split[voted[np.argsort(draws)]] = np.sort(split[voted])
     return split
 
 
-def group_keys(crowd: TaskVotes, groups: Groups) -> Keys:
-    """Per item: a fixed hash of its group's name, or without one of its own."""
+def group_keys(task_votes: TaskVotes, groups: Groups) -> Keys:
+    """Per item: a fixed hash of its group's name, or of its own name if it has no group."""
     names = Coded.of(groups.names)
-    group = _per_item(crowd, groups.item_ids, names.codes)
-    keys = crowd.votes.item_keys.copy()
+    group = _per_item(task_votes, groups.item_ids, names.codes)
+    keys = task_votes.votes.item_keys.copy()
     keys[group != NONE] = text_keys(names.texts)[group[group != NONE]]
     return keys
 
 
-def _by_hash(crowd: TaskVotes, groups: Groups, before: Codes) -> tuple[Codes, Codes]:
-    """Each item's split in a new scheme, and in the scheme that has placed some as `before`."""
-    settings = crowd.task.settings
+def _by_hash(task_votes: TaskVotes, groups: Groups, before: Codes) -> tuple[Codes, Codes]:
+    """Each item's split in a new scheme, and in the current one, whose splits are `before`."""
+    settings = task_votes.task.settings
     bounds = np.cumsum(settings.split_ratios)[:-1] / sum(settings.split_ratios)
-    draws = uniform(group_keys(crowd, groups), settings.split_seed)
+    draws = uniform(group_keys(task_votes, groups), settings.split_seed)
     hashed = np.searchsorted(bounds, draws, side="right").astype(np.int32)
-    group = _per_item(crowd, groups.item_ids, Coded.of(groups.names).codes)
-    attached = _per_item(crowd, groups.item_ids, groups.splits)
+    group = _per_item(task_votes, groups.item_ids, Coded.of(groups.names).codes)
+    attached = _per_item(task_votes, groups.item_ids, groups.splits)
     fixed = _first_given(attached, _of_group(group, attached))
     return _first_given(fixed, hashed), _first_given(
         fixed, _of_group(group, before), before, hashed
@@ -116,7 +116,7 @@ def _by_hash(crowd: TaskVotes, groups: Groups, before: Codes) -> tuple[Codes, Co
 
 
 def _of_group(group: Codes, split: Codes) -> Codes:
-    """Per item: the last of its group's splits, so that a doubt keeps an item out of train."""
+    """Per item: its group's last split in SPLITS, so that a mixed group stays out of train."""
     last = np.full(group.max(initial=0) + 1, NONE, np.int32)
     np.maximum.at(last, group[group != NONE], split[group != NONE])
     return look_up(group, last)
@@ -128,7 +128,7 @@ def _first_given(first: Codes, *others: Codes) -> Codes:
     return first
 
 
-def _per_item(crowd: TaskVotes, item_ids: Codes, values: Codes) -> Codes:
-    spread = np.full(crowd.votes.n_items + 1, NONE, np.int32)
-    spread[crowd.item_codes(item_ids)] = values  # retired items land in the spare place
+def _per_item(task_votes: TaskVotes, item_ids: Codes, values: Codes) -> Codes:
+    spread = np.full(task_votes.votes.n_items + 1, NONE, np.int32)
+    spread[task_votes.item_codes(item_ids)] = values  # retired items land in the spare place
     return spread[:-1]

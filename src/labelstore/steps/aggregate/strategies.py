@@ -38,15 +38,17 @@ def _settings(task: Task) -> Facts:
 
 def _compute(method: str, context: StepContext, stored: VoteRows) -> tuple[TaskVotes, Consensus]:
     """As in the paper, over people's and machines' transcriptions together."""
-    crowd = TaskVotes.of(context.task, stored)
+    task_votes = TaskVotes.of(context.task, stored)
     options = method_options(context.workspace, context.task, context.device)
-    return crowd, context.task.kind.aggregate(method, crowd.everyone, crowd.gold, options)
+    return task_votes, context.task.kind.aggregate(
+        method, task_votes.everyone, task_votes.gold, options
+    )
 
 
 def _write(session: Session, context: StepContext, result: tuple[TaskVotes, Consensus]) -> Facts:
-    crowd, consensus = result
-    value_ids = crowd.label_ids(session, consensus.label, consensus.new_texts)
-    rows = table(item_id=crowd.item_ids, value_id=value_ids)
+    task_votes, consensus = result
+    value_ids = task_votes.label_ids(session, consensus.label, consensus.new_texts)
+    rows = table(item_id=task_votes.item_ids, value_id=value_ids)
     rows = rows.filter(to_arrow(consensus.label != NONE))
     votes.replace_method_labels(session, context.task, context.run.step, rows)
     return {"message": f"{len(rows):,} training labels by {context.run.step}."}

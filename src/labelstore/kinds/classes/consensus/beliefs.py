@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from labelstore.kernels.compiled import Shard, in_threads
+from labelstore.kernels.compiled import Piece, in_threads
 from labelstore.kernels.grouping import ranges, ratio, totals
 from labelstore.kernels.tally import leaders
 from labelstore.records import NONE, Codes, Consensus, Floats, Offsets, Votes
@@ -18,9 +18,10 @@ NEGLIGIBLE = 1e-6
 
 @dataclass(frozen=True)
 class Beliefs:
-    """Cells of (item, label, probability), sorted by item; an item without votes has none.
+    """Cells of (item, label, probability), sorted by item. An item without votes has none.
 
-    What an item's cells leave of 1 belongs to the other classes, in proportion to the prior.
+    The probability that an item's cells leave over is shared among the other classes in proportion
+    to the prior.
     """
 
     item: Codes
@@ -32,8 +33,8 @@ class Beliefs:
     """Per annotator: how much their vote weighs, on any scale."""
 
     @staticmethod
-    def joined(work: Callable[[Shard], Beliefs], shards: list[Shard]) -> Beliefs:
-        """The beliefs about consecutive shards of items, worked out side by side."""
+    def joined(work: Callable[[Piece], Beliefs], shards: list[Piece]) -> Beliefs:
+        """Run `work` on consecutive shards of items in threads, and join the results."""
         parts = in_threads(work, shards)
         return replace(
             parts[0],
@@ -43,7 +44,7 @@ class Beliefs:
         )
 
     def between(self, items: slice) -> Beliefs:
-        """About a range of items, numbered from 0."""
+        """The beliefs about a range of items, renumbered from 0."""
         held = slice(*self.item.searchsorted(np.array([items.start, items.stop], np.int32)))
         item = self.item[held] - items.start
         return replace(self, item=item, label=self.label[held], probability=self.probability[held])
@@ -72,7 +73,7 @@ class Beliefs:
     def log_likelihood(self, items: NDArray[np.integer], doubt: Floats | float = 0) -> Floats:
         """log P(the item's votes | class) as float32 [row, class], up to a constant in each row.
 
-        `doubt` is per item the chance that its votes tell nothing.
+        `doubt` is, per item, the probability that its votes carry no information.
         """
         prior = self.prior.astype(np.float32)
         logs: Floats = np.log(doubted(self.posterior(items), prior, doubt) / prior)
@@ -80,7 +81,7 @@ class Beliefs:
 
 
 def doubted(posterior: Floats, prior: Floats, doubt: Floats | float) -> Floats:
-    """Each row with that share of it given back to the prior."""
+    """Each row mixed with the prior, which gets the weight `doubt`."""
     share = np.reshape(doubt, (-1, 1)).astype(np.float32)
     mixed: Floats = (1 - share) * posterior + share * prior
     return mixed

@@ -1,7 +1,7 @@
-"""Confusion matrices drawn toward the crowd's, the more so the fewer votes they rest on.
+"""Annotators' confusion matrices, shrunk toward a pooled matrix of all annotators.
 
-The crowd's matrix is taken from the vote shares, once. If it were learned, a class could drift
-until it stood for the items that are merely hard.
+The pooled matrix, or "anchor", is computed once from the vote shares. If it were refitted in every
+round, a class could drift until it stood for the items that are merely hard.
 """
 
 from dataclasses import replace
@@ -12,158 +12,167 @@ import numpy as np
 
 from labelstore.kernels.confusion import shrink
 from labelstore.kernels.grouping import offsets_of, totals
+from labelstore.kinds.classes.consensus.class_votes import ClassVotes
 from labelstore.kinds.classes.consensus.matrices import Fit, alternate, n_right, summed
-from labelstore.kinds.classes.consensus.poll import Poll
-from labelstore.kinds.classes.consensus.shards import Counts, Parameters, Shard, Shards, flat
-from labelstore.kinds.classes.consensus.variation import imagined_votes
+from labelstore.kinds.classes.consensus.shards import (
+    ClassShard,
+    ExpectedCounts,
+    Parameters,
+    Shards,
+    flat,
+)
+from labelstore.kinds.classes.consensus.variation import pseudo_votes
 from labelstore.records import Floats
 
 SMOOTHING = 2.0
-"""Imagined votes for each cell of an annotator's matrix."""
+"""Pseudo-votes for each cell of an annotator's matrix."""
 _MOST_SMOOTHING = 250
 _AGREEMENT_WORTH = 50
-"""Agreement may be shared error. However much of it there is, it tells an annotator's accuracy on
-a class no better than this many checked votes do."""
+"""Annotators may agree because they share an error.
+
+So any number of unchecked votes is worth at most this many checked ones, as evidence of an
+annotator's accuracy on a class.
+"""
 
 
-def plain(poll: Poll, smoothing: float = SMOOTHING, rounds: int | None = None) -> Fit:
+def plain(votes: ClassVotes, smoothing: float = SMOOTHING, rounds: int | None = None) -> Fit:
     """Dawid and Skene's model, in which annotators err independently given the class.
 
-    The smoothing is raised as far as their habits are alike.
+    The smoothing is raised if annotators use the labels in similar proportions.
     """
-    shards = Shards.of(poll, 1, checked_apart=True)
-    counts = shards.count(partial(_squared_shares, poll.n_classes), limit_say=True)
-    return fit(poll, shards, counts, max(smoothing, _smoothing_by_habits(poll, counts)), rounds)
+    shards = Shards.of(votes, 1, checked_apart=True)
+    counts = shards.count(partial(_squared_shares, votes.n_classes), limit_influence=True)
+    return fit(votes, shards, counts, max(smoothing, _smoothing_by_habits(votes, counts)), rounds)
 
 
 def unanchored(first: Fit, rounds: int) -> Fit:
-    """A plain fit carried on, with the crowd's matrix learned too.
+    """Continue a plain fit, and refit the pooled matrix too.
 
-    Vote shares take many false alarms for a rare class, and a fit anchored to them does the same.
+    Vote shares count many false alarms as a rare class, and so does a fit anchored to them.
     """
-    counts = first.shards.count(first.parameters, limit_say=True)
-    return fit(first.poll, first.shards, counts, first.smoothing, rounds, anchored=False)
+    counts = first.shards.count(first.parameters, limit_influence=True)
+    return fit(first.votes, first.shards, counts, first.smoothing, rounds, anchored=False)
 
 
 def by_difficulty(first: Fit, n_levels: int, rounds: int) -> Fit:
-    """A plain fit again, with matrices for each of several levels of difficulty.
+    """Refit with a matrix for each annotator at each of several levels of difficulty.
 
-    Errors that annotators share are then put down to a hard item, and not to another class. A class
-    could take over all hard items, so its share stays between those of the first fit and the votes.
+    Shared errors are then explained by a hard item and not by another class. So that no class
+    absorbs the hard items, its share stays between those of the first fit and of the votes.
     """
-    poll = first.poll
-    shares = np.sort([first.prior, poll.start_sizes / poll.start_sizes.sum()], axis=0)
-    shards = Shards.of(poll, n_levels, checked_apart=True)
-    counts = shards.count(partial(_split_shares, poll.n_classes, n_levels), limit_say=True)
-    return fit(poll, shards, counts, first.smoothing, rounds, share_bounds=(shares[0], shares[1]))
+    votes = first.votes
+    shares = np.sort([first.prior, votes.start_sizes / votes.start_sizes.sum()], axis=0)
+    shards = Shards.of(votes, n_levels, checked_apart=True)
+    counts = shards.count(partial(_split_shares, votes.n_classes, n_levels), limit_influence=True)
+    return fit(votes, shards, counts, first.smoothing, rounds, share_bounds=(shares[0], shares[1]))
 
 
 def fit(
-    poll: Poll,
+    votes: ClassVotes,
     shards: Shards,
-    counts: Counts,
+    counts: ExpectedCounts,
     smoothing: float,
     rounds: int | None,
     *,
     share_bounds: tuple[Floats | float, Floats | float] = (0, 1),
     anchored: bool = True,
 ) -> Fit:
-    """The crowd's matrix under the starting counts is the anchor."""
-    anchor = _crowd_matrix(poll, _pooled(poll, _evidence(poll, counts)))
+    """The anchor is the pooled matrix under the starting `counts`."""
+    anchor = _crowd_matrix(votes, _pooled(votes, _evidence(votes, counts)))
 
-    def estimate(counts: Counts) -> Parameters:
-        votes, typical = _evidence(poll, counts), anchor
+    def estimate(counts: ExpectedCounts) -> Parameters:
+        counted, typical = _evidence(votes, counts), anchor
         if not anchored:
-            typical = _pooled(poll, votes) + _AGREEMENT_WORTH * anchor
-        elif len(counts.items) > 1:  # levels differ as their counts do, but average to the anchor
-            pooled = _pooled(poll, votes)
-            crowd = _crowd_matrix(poll, pooled)
+            typical = _pooled(votes, counted) + _AGREEMENT_WORTH * anchor
+        elif len(counts.items) > 1:  # levels may differ, but must average to the anchor
+            pooled = _pooled(votes, counted)
+            crowd = _crowd_matrix(votes, pooled)
             typical = (pooled + crowd) * anchor / crowd
         sizes = counts.items + min(smoothing, 0.5)
         shares = np.clip(sizes.sum(axis=0) / sizes.sum(), *share_bounds)
-        likelihood = _likelihood(poll, votes, typical / typical.sum(axis=0), smoothing)
+        likelihood = _likelihood(votes, counted, typical / typical.sum(axis=0), smoothing)
         return Parameters(likelihood, np.outer(sizes.sum(axis=1), shares))
 
-    found = replace(alternate(poll, shards, counts, estimate, rounds), smoothing=smoothing)
+    found = replace(alternate(votes, shards, counts, estimate, rounds), smoothing=smoothing)
     if found.counts.checked is None:
         return found
-    # Whoever reads the counts expects each answer's true number of votes.
-    votes = _evidence(poll, found.counts)
-    votes *= (poll.answers.count / np.maximum(votes.sum(axis=(1, 2)), 1e-30))[:, None, None]
-    return replace(found, counts=Counts(votes, None, found.counts.items))
+    # Undo the extra weight of checked votes, since callers expect true numbers of votes.
+    counted = _evidence(votes, found.counts)
+    counted *= (votes.responses.count / np.maximum(counted.sum(axis=(1, 2)), 1e-30))[:, None, None]
+    return replace(found, counts=ExpectedCounts(counted, None, found.counts.items))
 
 
-def _squared_shares(n_classes: int, shard: Shard) -> Floats:
-    """In plain shares, stray votes would hold more of a rare class than its true items do."""
+def _squared_shares(n_classes: int, shard: ClassShard) -> Floats:
+    """Squared, since in plain shares stray votes would outweigh the true items of a rare class."""
     squares = np.square(shard.shares(n_classes))
     squares /= squares.sum(axis=2, keepdims=True)
     return squares
 
 
-def _split_shares(n_classes: int, n_levels: int, shard: Shard) -> Floats:
-    """An item starts at level m with the chance that m of a few further votes would dissent."""
+def _split_shares(n_classes: int, n_levels: int, shard: ClassShard) -> Floats:
+    """An item starts at level m with the binomial probability that m further votes disagree."""
     share, draws = shard.shares(n_classes), n_levels - 1
     dissent = 1 - share + 1e-30
     levels = [comb(draws, m) * share ** (n_levels - m) * dissent**m for m in range(n_levels)]
     return np.hstack(levels)
 
 
-def _smoothing_by_habits(poll: Poll, counts: Counts) -> float:
-    """From how often each annotator gives each label, against the crowd on the same classes."""
-    answers, n_classes = poll.answers, poll.n_classes
-    votes = counts.votes if counts.checked is None else counts.votes + counts.checked
-    crowd = _crowd_matrix(poll, _pooled(poll, votes))[:, 0]
-    met = summed(votes, answers.annotator, poll.votes.n_annotators)[:, 0]
+def _smoothing_by_habits(votes: ClassVotes, counts: ExpectedCounts) -> float:
+    """Pseudo-votes per cell, from how much annotators differ in how often they give each label."""
+    responses, n_classes = votes.responses, votes.n_classes
+    counted = counts.votes if counts.checked is None else counts.votes + counts.checked
+    crowd = _crowd_matrix(votes, _pooled(votes, counted))[:, 0]
+    met = summed(counted, responses.annotator, votes.n_annotators)[:, 0]
     surprise = -met @ crowd.T
-    surprise[answers.annotator, answers.label] += votes.sum(axis=(1, 2))
+    surprise[responses.annotator, responses.label] += counted.sum(axis=(1, 2))
     variance = met.sum(axis=0) @ (1 - np.square(crowd).sum(axis=0)) / max(met.sum(), 1)
-    # Habits show only a part of how matrices differ, as their rows can cancel out.
-    per_cell = imagined_votes(surprise, met.sum(axis=1), variance, variance) / n_classes**2
+    # Label frequencies show only part of how matrices differ, since rows can cancel out.
+    per_cell = pseudo_votes(surprise, met.sum(axis=1), variance, variance) / n_classes**2
     return min(per_cell, _MOST_SMOOTHING)
 
 
-def _evidence(poll: Poll, counts: Counts) -> Floats:
-    """The counts of votes, where checked ones weigh as much more as the others are overrated."""
+def _evidence(votes: ClassVotes, counts: ExpectedCounts) -> Floats:
+    """Counts in which an annotator's checked votes are weighted up to balance the unchecked."""
     if counts.checked is None:
         return counts.votes
-    who = poll.answers.annotator
-    unchecked = summed(counts.votes, who, poll.votes.n_annotators).sum(axis=1, keepdims=True)
-    votes: Floats = counts.votes + counts.checked * (1 + unchecked / _AGREEMENT_WORTH)[who]
-    return votes
+    who = votes.responses.annotator
+    unchecked = summed(counts.votes, who, votes.n_annotators).sum(axis=1, keepdims=True)
+    counted: Floats = counts.votes + counts.checked * (1 + unchecked / _AGREEMENT_WORTH)[who]
+    return counted
 
 
-def _pooled(poll: Poll, votes: Floats) -> Floats:
+def _pooled(votes: ClassVotes, counted: Floats) -> Floats:
     """Everyone's counts, as [label, level, class]."""
-    return summed(votes, poll.answers.label, poll.n_classes)
+    return summed(counted, votes.responses.label, votes.n_classes)
 
 
-def _crowd_matrix(poll: Poll, pooled: Floats) -> Floats:
-    """P(label | class) as [label, 1, class], after two right and one stray vote for each class.
+def _crowd_matrix(votes: ClassVotes, pooled: Floats) -> Floats:
+    """P(label | class) as [label, 1, class], with two right and one stray pseudo-vote a class.
 
-    The stray vote falls on a label as often as all votes do, so that until the votes show mistakes,
-    a rare label is no more suspect than a common one.
+    The stray vote is spread like all votes, so that a rare label starts out as trusted as a common
+    one. With ordered classes it falls mostly on the nearby labels.
     """
-    steps = np.abs(np.subtract.outer(*[np.arange(poll.n_classes)] * 2))
-    stray = poll.start_sizes[:, None] / (1 + steps**2 * poll.votes.labels.ordered)
+    steps = np.abs(np.subtract.outer(*[np.arange(votes.n_classes)] * 2))
+    stray = votes.start_sizes[:, None] / (1 + steps**2 * votes.labels.ordered)
     counts = pooled.sum(axis=1) + 2 * (steps == 0) + stray / stray.sum(axis=0)
     matrix: Floats = (counts / counts.sum(axis=0))[:, None, :]
     return matrix
 
 
-def _likelihood(poll: Poll, votes: Floats, typical: Floats, smoothing: float) -> Floats:
-    """P(answer | level, class). Imagined votes follow `typical`, at each annotator's accuracy."""
-    who, n_annotators = poll.answers.annotator, poll.votes.n_annotators
-    right, given = n_right(poll, votes), totals(who, n_annotators, np.einsum("amk->a", votes))
-    accuracy = poll.smoothed(right, given)
+def _likelihood(votes: ClassVotes, counted: Floats, typical: Floats, smoothing: float) -> Floats:
+    """P(response | level, class). Pseudo-votes follow `typical`, at the annotator's accuracy."""
+    who, n_annotators = votes.responses.annotator, votes.n_annotators
+    right, given = n_right(votes, counted), totals(who, n_annotators, np.einsum("amk->a", counted))
+    accuracy = votes.smoothed(right, given)
     usual_odds = (right.sum() + 1) / (given.sum() - right.sum() + 1)
-    likelihood = np.empty(votes.shape, np.float32)
+    likelihood = np.empty(counted.shape, np.float32)
     shrink(
         offsets_of(who, n_annotators),
-        poll.answers.label,
-        flat(votes),
+        votes.responses.label,
+        flat(counted),
         flat(typical),
         accuracy / (1 - accuracy) / usual_odds,
-        float(smoothing * poll.n_classes),
+        float(smoothing * votes.n_classes),
         flat(likelihood),
     )
     return likelihood

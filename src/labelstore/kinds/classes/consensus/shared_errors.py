@@ -7,7 +7,7 @@ import numpy as np
 from labelstore.kernels.compiled import in_threads
 from labelstore.kernels.confusion import leave_out, shared_errors
 from labelstore.kinds.classes.consensus.matrices import Fit, summed
-from labelstore.kinds.classes.consensus.shards import Shard, flat
+from labelstore.kinds.classes.consensus.shards import ClassShard, flat
 from labelstore.records import Floats
 
 _MOST_SHARDS = 20  # items are in the order of their hashes, so these are a random sample
@@ -15,7 +15,7 @@ _MOST_SHARDS = 20  # items are in the order of their hashes, so these are a rand
 
 @dataclass(frozen=True)
 class Correlation:
-    """Of the errors of two votes on one item, given its class. The fit hides a part of it."""
+    """The correlation of two votes' errors on one item, given its class. It is biased low."""
 
     value: float
     error: float
@@ -23,23 +23,25 @@ class Correlation:
 
 
 def error_correlation(fit: Fit) -> Correlation:
-    poll, answers, votes = fit.poll, fit.poll.answers, fit.counts.votes[:, 0]
-    met = summed(votes, answers.annotator, poll.votes.n_annotators)
+    votes, responses, counted = fit.votes, fit.votes.responses, fit.counts.votes[:, 0]
+    met = summed(counted, responses.annotator, votes.n_annotators)
     right = np.zeros_like(met)
-    right[answers.annotator, answers.label] = votes[np.arange(len(votes)), answers.label]
+    right[responses.annotator, responses.label] = counted[np.arange(len(counted)), responses.label]
     usual = (right.sum(axis=0) + 1) / (met.sum(axis=0) + 2)
-    imagined = fit.smoothing * poll.n_classes
-    n_counted, coincidence = met + imagined, _coincidence(fit)
-    accuracy = (right + imagined * usual) / n_counted
+    pseudo = fit.smoothing * votes.n_classes
+    n_counted, coincidence = met + pseudo, _coincidence(fit)
+    accuracy = (right + pseudo * usual) / n_counted
     likelihood = flat(fit.parameters.likelihood)
 
-    def sums(shard: Shard) -> list[float]:
+    def sums(shard: ClassShard) -> list[float]:
         posterior, offsets, who = fit.parameters(shard), shard.offsets, shard.annotator
-        # A fit is too sure of its own items, which would hide shared errors.
-        leave_out(offsets, who, shard.answer, likelihood, n_counted, flat(posterior))
+        # A fit is overconfident on the items that it was fitted to, which hides shared errors.
+        leave_out(offsets, who, shard.response, likelihood, n_counted, flat(posterior))
         posterior = flat(shard.pinned(posterior))
         pairs = shared_errors(offsets, who, shard.label, posterior, accuracy, coincidence)
-        found, most = pairs[:, shard.say == 1]  # one crowded item would outweigh all the others
+        found, most = pairs[
+            :, shard.influence == 1
+        ]  # one crowded item would outweigh all the others
         return [found.sum(), found @ found, most.sum()]
 
     found, squares, most = np.sum(in_threads(sums, fit.shards.each[:_MOST_SHARDS]), axis=0)
@@ -50,8 +52,8 @@ def error_correlation(fit: Fit) -> Correlation:
 
 def _coincidence(fit: Fit) -> Floats:
     """Per class: the chance that two wrong votes on different items of it are equal."""
-    n_classes = fit.poll.n_classes
-    wrong = summed(fit.counts.votes[:, 0], fit.poll.answers.label, n_classes) + 1e-9
+    n_classes = fit.votes.n_classes
+    wrong = summed(fit.counts.votes[:, 0], fit.votes.responses.label, n_classes) + 1e-9
     np.fill_diagonal(wrong, 0)
     coincidence: Floats = np.square(wrong / wrong.sum(axis=0)).sum(axis=0)
     return coincidence

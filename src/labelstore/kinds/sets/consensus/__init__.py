@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from labelstore.kernels.coding import Coded
 from labelstore.kernels.grouping import Integers, totals
 from labelstore.kernels.hashing import mix
-from labelstore.kernels.sets import Members, Ticks
+from labelstore.kernels.sets import Members, TickTally
 from labelstore.kernels.tally import TIE, leaders
 from labelstore.kinds.classes import consensus as classes
 from labelstore.kinds.classes.consensus.beliefs import (
@@ -25,7 +25,7 @@ from labelstore.kinds.classes.consensus.beliefs import (
     relative_weight,
 )
 from labelstore.kinds.sets import set_texts
-from labelstore.kinds.sets.consensus.questions import Questions, cell_keys
+from labelstore.kinds.sets.consensus.questions import PoolQuestions, cell_keys
 from labelstore.records import (
     NONE,
     Codes,
@@ -37,7 +37,7 @@ from labelstore.records import (
     Votes,
 )
 
-_POOL_RANGE = 3  # times as common as its rarest class, at most
+_POOL_RANGE = 3  # a pool's commonest class is at most this many times as common as its rarest
 _MOST_POOLS = 3
 _FEW_ITEMS = 20
 
@@ -46,7 +46,7 @@ _FEW_ITEMS = 20
 class TickBeliefs:
     """The probability that a class applies to an item, for each cell of `ticks`."""
 
-    ticks: Ticks
+    ticks: TickTally
     probability: Floats
     missed: Floats
     """Per item: the probability that a class applies which nobody ticked; NaN without votes."""
@@ -72,14 +72,14 @@ class TickBeliefs:
 
 
 def beliefs(method: str, votes: Votes, known: Codes) -> TickBeliefs:
-    """Known answers teach, but are not copied in."""
+    """`known` helps the fit, but is not copied in."""
     members = Members.of(votes.labels)
-    ticks = Ticks.of(votes, members)
+    ticks = TickTally.of(votes, members)
     pool_of = _pools(votes, ticks)
     probability, none_missed = np.zeros(len(ticks.item)), np.ones(votes.n_items)
     answers, weight = ticks.answers(votes), np.zeros(votes.n_annotators)
     for pool in np.unique(pool_of) if len(pool_of) else [0]:
-        asked = Questions.of(votes, ticks, pool_of == pool)
+        asked = PoolQuestions.of(votes, ticks, pool_of == pool)
         found = classes.beliefs(
             method, asked.as_votes(answers), asked.known_answers(members, known)
         )
@@ -94,8 +94,8 @@ def beliefs(method: str, votes: Votes, known: Codes) -> TickBeliefs:
     return TickBeliefs(ticks, probability, np.where(voted, 1 - none_missed, np.nan), prior, weight)
 
 
-def _pools(votes: Votes, ticks: Ticks) -> Codes:
-    """Per class. A lone tick of a rare class is more often a slip than one of a common class."""
+def _pools(votes: Votes, ticks: TickTally) -> Codes:
+    """Per class: its pool. One tick is more often a slip for a rare class than a common one."""
     has_majority = 2 * ticks.count > np.diff(votes.offsets)[ticks.item]
     n_items = totals(ticks.label, votes.n_classes, has_majority) + _FEW_ITEMS
     steps = np.log(n_items.max(initial=1) / n_items) // np.log(_POOL_RANGE)
@@ -118,7 +118,7 @@ def aggregate(method: str, votes: Votes, known: Codes, options: MethodOptions) -
         return chance
 
     possible: Floats = np.ones(votes.n_items)
-    if np.diff(members.offsets)[votes.label].all():  # nobody thinks that no class can apply
+    if np.diff(members.offsets)[votes.label].all():  # no vote is empty, so no consensus may be
         likeliest, is_shared = leaders(votes, item, label, probability)
         bare = (totals(item, votes.n_items, chosen) == 0) & (likeliest != NONE)
         chosen[likeliest[bare]] = True

@@ -9,27 +9,27 @@ import numpy as np
 from labelstore.arrays import to_strings
 from labelstore.kernels.grouping import ranges, totals
 from labelstore.kernels.hashing import pair_keys, text_keys
-from labelstore.kernels.sets import Members, Ticks
+from labelstore.kernels.sets import Members, TickTally
 from labelstore.records import NONE, Codes, Keys, Labels, Mask, Offsets, Votes
 
-_MOST_UNTICKED = 2  # questions for each item; with one, false ticks would look too common
+_MOST_UNTICKED = 2  # questions per item; with only one, false ticks would seem too common
 
 
 @dataclass(frozen=True)
-class Questions:
-    """One for each of `cells`, then one for each of `items`. 0 is no and 1 is yes."""
+class PoolQuestions:
+    """One question for each of `cells`, then one for each of `items`. 0 is no and 1 is yes."""
 
     votes: Votes
-    ticks: Ticks
+    ticks: TickTally
     in_pool: Mask
     """Per class."""
     cells: Offsets
-    """Those of `ticks` whose class is in the pool."""
+    """The cells of `ticks` whose class is in the pool."""
     items: Offsets
     """Each stands for a class of the pool that nobody ticked on that item."""
 
     @classmethod
-    def of(cls, votes: Votes, ticks: Ticks, in_pool: Mask) -> Questions:
+    def of(cls, votes: Votes, ticks: TickTally, in_pool: Mask) -> PoolQuestions:
         cells = np.flatnonzero(in_pool[ticks.label])
         n_unticked = in_pool.sum() - totals(ticks.item[cells], votes.n_items).astype(int)
         n_asked = np.minimum(n_unticked, _MOST_UNTICKED) * (np.diff(votes.offsets) > 0)
@@ -37,7 +37,7 @@ class Questions:
         return cls(votes, ticks, in_pool, cells, items)
 
     def as_votes(self, answers: tuple[Codes, Offsets, Mask]) -> Votes:
-        """From `Ticks.answers`."""
+        """The questions as a two-class task. `answers` comes from `TickTally.answers`."""
         votes, (cell, vote, ticked) = self.votes, answers
         of_cell = np.full(len(self.ticks.item), NONE, np.int32)
         of_cell[self.cells] = np.arange(len(self.cells))
@@ -69,5 +69,5 @@ class Questions:
         return np.where(known[np.append(item, self.items)] == NONE, NONE, answers).astype(np.int32)
 
 
-def cell_keys(votes: Votes, ticks: Ticks) -> Keys:
+def cell_keys(votes: Votes, ticks: TickTally) -> Keys:
     return pair_keys(votes.item_keys[ticks.item], votes.labels.keys[ticks.label])

@@ -9,22 +9,22 @@ import pyarrow.compute as pc
 from labelstore.arrays import table, text_scalar, to_arrow, to_strings
 from labelstore.kernels.grouping import offsets_of
 from labelstore.kernels.tokens import concatenate
-from labelstore.kinds.texts.consensus.evidence import Evidence
+from labelstore.kinds.texts.consensus.evidence import WordEvidence
 from labelstore.kinds.texts.consensus.merging import Wording
 from labelstore.records import NONE, Floats, Mask, Offsets
 
 _MOST_ALTERNATIVES = 5
 _IN_A_RUN = 0.3
-_DOUBT = 0.5  # the prior spread of the log of the power that known answers may apply
+_POWER_PRIOR = 0.5  # the prior standard deviation of the log of `checked_power`
 
 
-def item_confidence(evidence: Evidence, wording: Wording) -> Floats:
-    """The product over the slots, where a run of disputed slots counts as little more than one."""
+def item_confidence(evidence: WordEvidence, wording: Wording) -> Floats:
+    """The product of the slots' probabilities. Errors cluster, so a disputed run is discounted."""
     lattice, forms, candidate = evidence.lattice, evidence.forms, wording.candidate
     is_filled = candidate >= lattice.n_slots
     probability = evidence.probability[candidate]
     probability[is_filled] = forms.probability[forms.of_token[wording.token]]
-    # A slot that only a known answer opened is not the votes' to doubt.
+    # Ignore slots in which only the gold text has a word, or gold would leak into the result.
     is_voted = lattice.per_slot(lattice.votes * lattice.is_word) > 0
     counted = np.flatnonzero(is_filled | is_voted)
     doubt, item = -np.log(np.maximum(probability[counted], 1e-30)), lattice.slot_item[counted]
@@ -36,18 +36,18 @@ def item_confidence(evidence: Evidence, wording: Wording) -> Floats:
 
 
 def checked_power(confidence: Floats, is_right: Mask) -> float:
-    """The power of the confidences that best predicts which known answers were matched."""
+    """The exponent that best calibrates the confidences on the gold items."""
     log_power = np.linspace(-3, 3, 121)
     levels, level = np.unique(
         np.round(np.log(-np.log(confidence.clip(1e-9, 0.999))), 1), return_inverse=True
     )
     right, wrong = (np.bincount(level, outcome, len(levels)) for outcome in (is_right, ~is_right))
     log_p = -np.exp(log_power[:, None] + levels)
-    fit = log_p @ right + np.log(-np.expm1(log_p)) @ wrong - (log_power / _DOUBT) ** 2 / 2
+    fit = log_p @ right + np.log(-np.expm1(log_p)) @ wrong - (log_power / _POWER_PRIOR) ** 2 / 2
     return float(np.exp(log_power[np.argmax(fit)]))
 
 
-def word_stats(evidence: Evidence, wording: Wording) -> pa.Table:
+def word_stats(evidence: WordEvidence, wording: Wording) -> pa.Table:
     """A row for each word of the wording; `position` counts from 1."""
     lattice, forms = evidence.lattice, evidence.forms
     slot = np.flatnonzero(wording.candidate >= lattice.n_slots)

@@ -9,12 +9,19 @@ import pyarrow as pa
 from labelstore.arrays import to_arrow
 from labelstore.kernels.compiled import in_threads
 from labelstore.kernels.edits import are_equal
-from labelstore.kernels.readings import Choice, Shard, by_item, codes_among, shards_of, texts_of
+from labelstore.kernels.readings import (
+    ChosenTexts,
+    TextShard,
+    by_item,
+    codes_among,
+    shards_of,
+    texts_of,
+)
 from labelstore.kernels.tokens import Folding
 from labelstore.kinds.texts.consensus.confidence import checked_power, item_confidence, word_stats
 from labelstore.kinds.texts.consensus.lattice import Lattice
 from labelstore.kinds.texts.consensus.merging import as_proposed, merge
-from labelstore.kinds.texts.consensus.model import Model, lattices_of
+from labelstore.kinds.texts.consensus.model import WordModel, lattices_of
 from labelstore.records import NONE, Codes, Consensus, Floats, MethodOptions, Offsets, Votes
 
 
@@ -27,7 +34,9 @@ def rated_labels(votes: Votes, known: Codes, options: MethodOptions, labels: Cod
     """The model's confidence in a label of each item that has votes."""
     shards = shards_of(votes, options)
     choices = [
-        Choice(texts_of(labels[shard.items], votes.labels.texts), np.zeros(len(shard.items), bool))
+        ChosenTexts(
+            texts_of(labels[shard.items], votes.labels.texts), np.zeros(len(shard.items), bool)
+        )
         for shard in shards
     ]
     return rated(votes, known, options, shards, choices)
@@ -37,16 +46,16 @@ def rated(
     votes: Votes,
     known: Codes,
     options: MethodOptions,
-    shards: list[Shard],
-    choices: list[Choice] | None,
+    shards: list[TextShard],
+    choices: list[ChosenTexts] | None,
 ) -> Consensus:
-    """A method's choices for the shards, or else the model's, with the model's confidence."""
+    """The model's confidence in a method's `choices`, or in its own texts if those are None."""
     label, equal_weight = np.full(votes.n_items, NONE, np.int32), np.ones(votes.n_annotators)
     if not shards:
         return Consensus(label, label * np.nan, label != NONE, equal_weight)
-    model = Model.fit(lattices_of(votes, known, options, shards, choices), votes.n_annotators)
+    model = WordModel.fit(lattices_of(votes, known, options, shards, choices), votes.n_annotators)
 
-    def rate(number: int) -> tuple[Choice, Floats, pa.Table]:
+    def rate(number: int) -> tuple[ChosenTexts, Floats, pa.Table]:
         evidence = model.evidence(number)
         wording = as_proposed(evidence, choices[number]) if choices else merge(evidence)
         return wording.choice, item_confidence(evidence, wording), word_stats(evidence, wording)
@@ -72,9 +81,9 @@ def rated(
 def merged_held_out(
     votes: Votes, gold: Codes, options: MethodOptions, folds: list[Offsets]
 ) -> Iterator[tuple[Codes, pa.Array]]:
-    """Items of the folds and their texts, by a model that knows only the other folds' answers.
+    """Items of the folds and their texts, by a model that sees only the other folds' gold.
 
-    This is what `merged` would give them, but the other items are aligned once and never worded.
+    It equals `merged` with that fold's gold hidden, but aligns the other items only once.
     """
 
     def aligned(items: Offsets, known: Codes) -> list[Lattice]:
@@ -82,10 +91,10 @@ def merged_held_out(
         return lattices_of(votes, known, options, shards)
 
     rest = aligned(np.flatnonzero(gold == NONE), gold)
-    taught = [aligned(fold, gold) for fold in folds]
+    with_gold = [aligned(fold, gold) for fold in folds]
     for number, fold in enumerate(folds):
         hidden = aligned(fold, np.full_like(gold, NONE))
-        others = chain(rest, *taught[:number], *taught[number + 1 :])
-        model = Model.fit([*hidden, *others], votes.n_annotators)
+        others = chain(rest, *with_gold[:number], *with_gold[number + 1 :])
+        model = WordModel.fit([*hidden, *others], votes.n_annotators)
         for at, lattice in enumerate(hidden):
             yield lattice.shard.items, merge(model.evidence(at)).choice.texts

@@ -15,7 +15,7 @@ class Word(NamedTuple):
     text: str
     """Empty where this text has no word in the column."""
     differs: bool
-    """From the first text."""
+    """Whether it differs from the first text's word in this column."""
 
 
 def compare_votes(texts: list[str]) -> list[list[Word]]:

@@ -3,7 +3,8 @@
 Only the products of embeddings within an item are kept, so memory does not grow with their size.
 """
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,25 +14,26 @@ from labelstore.arrays import to_arrow
 from labelstore.errors import InputError
 from labelstore.kernels.grouping import totals
 from labelstore.kernels.panels import PANEL_SIZE, Panel, panel_of
-from labelstore.kernels.readings import Choice, Shard, shards_of
+from labelstore.kernels.readings import ChosenTexts, TextShard, shards_of
 from labelstore.kinds.texts.consensus.consensus import rated
 from labelstore.records import NONE, Codes, Consensus, Floats, MethodOptions, Offsets, Votes
 
 _MOST_ROUNDS = 100
 _LEAST_DISTANCE = 1e-5
+_LONGEST_GRAM = 4
 _TAIL = 0.025  # reliability is the upper end of a 95% interval
 
 
 @dataclass(frozen=True)
 class Embedded:
-    shard: Shard
+    shard: TextShard
     panel: Panel
     product: Floats
     """Per pair of the panel."""
     square: Floats
     """Per reading: its product with itself."""
     to_known: Floats
-    """Per reading: the squared distance to its item's known answer, or NaN."""
+    """Per reading: the squared distance to its item's gold text, or NaN."""
 
     def hiding(self, items: Offsets) -> "Embedded":
         is_hidden = np.isin(self.shard.items, items)[self.shard.item]
@@ -48,32 +50,59 @@ class Embedded:
         return self.square - 2 * product + mean_square, cosine
 
 
-@dataclass(frozen=True)
-class NearestToMean:
-    local: Callable[[Embedded], Floats]
-    """Gives each reading a weight of its own."""
+def aggregate(votes: Votes, known: Codes, options: MethodOptions, by_likeness: bool) -> Consensus:
+    shards = shards_of(votes, options)
+    parts = [_embed(shard, votes, known, options) for shard in shards]
+    choices, reliability = _fit(parts, _local_weights(parts, by_likeness), votes.n_annotators)
+    return replace(rated(votes, known, options, shards, choices), weight=reliability)
 
-    def aggregate(self, votes: Votes, known: Codes, options: MethodOptions) -> Consensus:
-        shards = shards_of(votes, options)
-        parts = [_embed(shard, votes, known, options) for shard in shards]
-        choices, reliability = _fit(parts, list(map(self.local, parts)), votes.n_annotators)
-        return replace(rated(votes, known, options, shards, choices), weight=reliability)
 
-    def held_out(
-        self, votes: Votes, gold: Codes, options: MethodOptions, folds: list[Offsets]
-    ) -> Iterator[tuple[Codes, pa.Array]]:
-        parts = [_embed(shard, votes, gold, options) for shard in shards_of(votes, options)]
-        local = list(map(self.local, parts))
-        for fold in folds:
-            choices, _ = _fit([part.hiding(fold) for part in parts], local, votes.n_annotators)
-            for part, choice in zip(parts, choices, strict=True):
-                is_hidden = np.isin(part.shard.items, fold)
-                yield part.shard.items[is_hidden], choice.texts.filter(to_arrow(is_hidden))
+def held_out(
+    votes: Votes, gold: Codes, options: MethodOptions, folds: list[Offsets], by_likeness: bool
+) -> Iterator[tuple[Codes, pa.Array]]:
+    parts = [_embed(shard, votes, gold, options) for shard in shards_of(votes, options)]
+    local = _local_weights(parts, by_likeness)
+    for fold in folds:
+        choices, _ = _fit([part.hiding(fold) for part in parts], local, votes.n_annotators)
+        for part, choice in zip(parts, choices, strict=True):
+            is_hidden = np.isin(part.shard.items, fold)
+            yield part.shard.items[is_hidden], choice.texts.filter(to_arrow(is_hidden))
+
+
+def _local_weights(parts: list[Embedded], by_likeness: bool) -> list[Floats]:
+    return [_local_reliability(p) if by_likeness else np.ones(len(p.square)) for p in parts]
+
+
+def _local_reliability(part: Embedded) -> Floats:
+    """Per reading: the mean, over the other votes, of a likeness of embeddings and one of words."""
+    panel, shard = part.panel, part.shard
+    square, other_square = part.square[panel.reading], part.square[panel.other]
+    distance = square - 2 * part.product + other_square
+    likeness = (np.exp(-distance / np.maximum(square * other_square, 1e-30)) + _gleu(part)) / 2
+    n_others = shard.size[shard.item] - 1
+    return np.maximum((panel.total(likeness) - 1) / np.maximum(n_others, 1), 1e-6)
+
+
+def _gleu(part: Embedded) -> Floats:
+    """Per pair: the word n-grams that both have, as a share of those in the longer text."""
+    tokens = part.shard.tokens("word")
+    grams = [
+        Counter(
+            tuple(words[start : start + n])
+            for n in range(1, _LONGEST_GRAM + 1)
+            for start in range(len(words) - n + 1)
+        )
+        for words in map(np.ndarray.tolist, np.split(tokens.key, tokens.offsets[1:-1]))
+    ]
+    pairs = zip(part.panel.reading.tolist(), part.panel.other.tolist(), strict=True)
+    return np.array(
+        [(grams[a] & grams[b]).total() / max(grams[a].total(), grams[b].total()) for a, b in pairs]
+    )
 
 
 def _fit(
     parts: list[Embedded], local: list[Floats], n_annotators: int
-) -> tuple[list[Choice], Floats]:
+) -> tuple[list[ChosenTexts], Floats]:
     """Alternate between the means and the annotators' reliabilities; anonymous votes share one."""
     from scipy.special import chdtri
 
@@ -107,7 +136,7 @@ def _fit(
     return choices, reliability[:-1]
 
 
-def _embed(shard: Shard, votes: Votes, known: Codes, options: MethodOptions) -> Embedded:
+def _embed(shard: TextShard, votes: Votes, known: Codes, options: MethodOptions) -> Embedded:
     if options.embed is None:
         raise InputError("This method needs a sentence encoder. Choose another, such as 'auto'.")
     shard = shard.commonest(PANEL_SIZE)

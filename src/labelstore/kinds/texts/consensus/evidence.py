@@ -12,7 +12,7 @@ from labelstore.kinds.texts.consensus.skill import Skill
 from labelstore.records import Codes, Floats, Keys, Offsets
 
 # In log odds.
-_POWER = 1.5  # for each e-fold of weight
+_POWER = 1.5  # times the log of the votes' weight
 _EACH = 0.1  # for each vote
 _GAP = -0.3  # people leave words out more often than they make them up
 _NO_OTHER_FORM = -20.0  # of a form that nobody typed, for a word that someone did
@@ -22,7 +22,7 @@ _NOBODY_HAS_IT = 0.1  # where every vote is wrong, the chance that a method's ow
 
 @dataclass(frozen=True)
 class Forms:
-    """The ways in which words were typed, as far as the folding tells them apart."""
+    """The spellings of each candidate word, as far as the folding tells them apart."""
 
     tokens: Tokens
     of_token: Offsets
@@ -32,11 +32,11 @@ class Forms:
     score: Floats
     tie_key: Keys
     probability: Floats
-    """That the slot holds this word in this form."""
+    """The probability that the slot holds this word in this form."""
 
 
 @dataclass(frozen=True)
-class Evidence:
+class WordEvidence:
     lattice: Lattice
     weight: Floats
     """Per reading."""
@@ -46,28 +46,28 @@ class Evidence:
     forms: Forms
 
 
-def weigh(lattice: Lattice, skill: Skill, weight: Floats, usage: Floats) -> Evidence:
-    # Two votes that leave a word out match by themselves, which two that mistype it seldom do.
+def weigh(lattice: Lattice, skill: Skill, weight: Floats, usage: Floats) -> WordEvidence:
+    # Two omissions always match, while two typing errors seldom do, so gaps count half.
     matching = np.where(lattice.is_word, lattice.votes, lattice.votes / 2)
     score = _log_odds(skill, lattice.support(weight), lattice.votes, matching)
     score += usage + _GAP * ~lattice.is_word
-    # Perhaps every vote is wrong: the more so the worse the crowd, and the more they differ here.
+    # Every vote may be wrong. That is likelier if errors are common and the votes differ here.
     n_typed = lattice.per_slot(lattice.votes > 0)
     untyped = np.log(skill.crowd_rate) + 2 * np.log(n_typed) + _EACH
     probability = _probabilities(lattice.slot, score, untyped)
     forms = _forms(lattice, skill, weight, probability)
-    return Evidence(lattice, weight, score, probability, forms)
+    return WordEvidence(lattice, weight, score, probability, forms)
 
 
 def _log_odds(skill: Skill, weight: Floats, votes: Floats, matching: Floats) -> Floats:
-    """People err alike, so each further vote adds less, down to a floor."""
+    """People make the same errors, so each further matching vote adds less, down to a floor."""
     unlikely_match = skill.independence * np.log2(np.maximum(matching, 1))
     with np.errstate(divide="ignore"):
         return _POWER * np.log(weight) + _EACH * votes + unlikely_match
 
 
 def _probabilities(group: Codes, score: Floats, untyped: Floats) -> Floats:
-    """A softmax in each group, beside the score of all that nobody typed."""
+    """A softmax within each group, with `untyped` as the score of all words that nobody typed."""
     top = untyped.copy()
     np.maximum.at(top, group, score)
     odds, rest = np.exp(score - top[group]), np.exp(untyped - top)

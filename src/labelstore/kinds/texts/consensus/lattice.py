@@ -1,4 +1,4 @@
-"""A shard's word alignment as candidates to choose from, and who supports each."""
+"""A shard's word alignment as candidates to choose from, with the votes for each."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +11,7 @@ from labelstore.kernels.alignment import align
 from labelstore.kernels.edits import share_of_longer
 from labelstore.kernels.grouping import offsets_of, ranges, totals
 from labelstore.kernels.panels import PANEL_SIZE, panel_of
-from labelstore.kernels.readings import Shard
+from labelstore.kernels.readings import TextShard
 from labelstore.kernels.tokens import LOOSE, Tokens, tokenise
 from labelstore.records import Codes, Floats, Keys, Mask, Offsets
 
@@ -20,13 +20,14 @@ _PASSING = 1 / 64  # only breaks ties, toward the slot that has the same word
 
 @dataclass(frozen=True)
 class Lattice:
-    """Rows are texts: first the readings, then one proposed and one known text for each item.
+    """Rows are texts: first the readings, then one proposed and one gold text for each item.
 
-    Every row has a cell in each slot of its item, which holds a candidate. Candidate s is the
-    gap of slot s; those after the gaps are words, of which case and punctuation are ignored.
+    A slot is a column of an item's alignment. Every row has a cell in each slot of its item, and a
+    cell holds a candidate: a word, or a gap for no word. Candidate s is the gap of slot s. The
+    words come after all the gaps, and are compared without case and punctuation.
     """
 
-    shard: Shard
+    shard: TextShard
     rows: pa.Array
     """The rows' texts. A proposed or known text is empty where there is none."""
     slot_offsets: Offsets
@@ -93,8 +94,8 @@ class Lattice:
     def shares(self, of_candidate: Floats) -> Floats:
         return of_candidate / self.per_slot(of_candidate)[self.slot]
 
-    def taught(self, probability: Floats) -> Floats:
-        """The candidates' probabilities, made certain where the answer is known."""
+    def with_gold(self, probability: Floats) -> Floats:
+        """The candidates' probabilities, set to 1 or 0 on the items that have gold."""
         is_known = self.is_known[self.slot_item]
         certain = np.where(is_known[self.slot], 0.0, probability)
         certain[self.known[is_known]] = 1
@@ -105,8 +106,8 @@ class Lattice:
         return tokenise(self.rows, "word", self.shard.folding)
 
 
-def lattice_of(job: tuple[Shard, pa.Array, pa.Array]) -> Lattice:
-    """Align a shard, then its proposed texts, then its known ones, which so move no vote."""
+def lattice_of(job: tuple[TextShard, pa.Array, pa.Array]) -> Lattice:
+    """Align a shard's votes first, so that the proposed and gold texts cannot affect them."""
     whole, proposed, known = job
     shard = whole.commonest(PANEL_SIZE)
     n_items, n_readings = len(shard.items), len(shard.item)
@@ -136,8 +137,8 @@ def lattice_of(job: tuple[Shard, pa.Array, pa.Array]) -> Lattice:
     )
 
 
-def _remoteness(shard: Shard) -> Floats:
-    """Per reading: its distance to the item's votes. Central ones make the best scaffold."""
+def _remoteness(shard: TextShard) -> Floats:
+    """Per reading: its distance to the item's votes. Aligning central ones first works best."""
     panel, tokens = panel_of(shard), tokenise(shard.texts, "word", LOOSE)
     length = np.diff(tokens.offsets)
     edits = panel.edits(tokens)

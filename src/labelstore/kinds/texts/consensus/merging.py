@@ -8,35 +8,35 @@ import pyarrow.compute as pc
 from labelstore.arrays import to_arrow, to_numpy
 from labelstore.kernels.compiled import kernel
 from labelstore.kernels.grouping import offsets_of, ranges
-from labelstore.kernels.readings import TIE, Choice, best_of
+from labelstore.kernels.readings import TIE, ChosenTexts, best_of
 from labelstore.kernels.rover import commonest
 from labelstore.kinds.texts.consensus import markup
-from labelstore.kinds.texts.consensus.evidence import Evidence
+from labelstore.kinds.texts.consensus.evidence import WordEvidence
 from labelstore.records import NONE, Codes, Floats, Mask, Offsets
 
-_SPLICE = 1.0  # in log odds; without it "any one" and "anyone" can make "anyone one"
+_SPLICE = 1.0  # the cost in log odds of changing votes; it keeps "any one" and "anyone" unmixed
 
 
 @dataclass(frozen=True)
 class Wording:
-    """One text for each item of a lattice, and where it runs."""
+    """One text for each item of a lattice, and its path through the slots."""
 
-    choice: Choice
+    choice: ChosenTexts
     candidate: Codes
     """Per slot."""
     token: Offsets
     """Per slot that holds a word."""
 
 
-def as_proposed(evidence: Evidence, choice: Choice) -> Wording:
+def as_proposed(evidence: WordEvidence, choice: ChosenTexts) -> Wording:
     lattice, offsets = evidence.lattice, evidence.forms.tokens.offsets
     first_row = len(lattice.shard.item)
     token = np.arange(offsets[first_row], offsets[first_row + len(lattice.shard.items)])
     return Wording(choice, lattice.proposed, token)
 
 
-def merge(evidence: Evidence) -> Wording:
-    """Where the pieces make no text or break its markup, the best whole vote stands instead."""
+def merge(evidence: WordEvidence) -> Wording:
+    """If the merged text is empty or breaks the markup, the best whole vote is used instead."""
     lattice, forms, shard = evidence.lattice, evidence.forms, evidence.lattice.shard
     score = evidence.score[lattice.cells]
     # Ties go to the reading with the highest key; the opposite order shows whether there was one.
@@ -55,13 +55,15 @@ def merge(evidence: Evidence) -> Wording:
     return _mended(evidence, wording, lattice.per_reading(score))
 
 
-def _worded(evidence: Evidence, candidate: Codes, token: Offsets, is_tie: Mask) -> Wording:
+def _worded(evidence: WordEvidence, candidate: Codes, token: Offsets, is_tie: Mask) -> Wording:
     lattice = evidence.lattice
     offsets = offsets_of(lattice.slot_item[candidate >= lattice.n_slots], len(is_tie))
-    return Wording(Choice(evidence.forms.tokens.join(token, offsets), is_tie), candidate, token)
+    return Wording(
+        ChosenTexts(evidence.forms.tokens.join(token, offsets), is_tie), candidate, token
+    )
 
 
-def _as_most_typed(evidence: Evidence, chosen: Offsets) -> Offsets:
+def _as_most_typed(evidence: WordEvidence, chosen: Offsets) -> Offsets:
     """For each form, the token that most votes typed, down to the line break before it."""
     forms, shard = evidence.forms, evidence.lattice.shard
     position = np.full(len(forms.example), NONE)
@@ -73,7 +75,7 @@ def _as_most_typed(evidence: Evidence, chosen: Offsets) -> Offsets:
     return token[commonest(group[token], len(chosen), key, weight, shard.tie_key[reading])]
 
 
-def _mended(evidence: Evidence, wording: Wording, reading_score: Floats) -> Wording:
+def _mended(evidence: WordEvidence, wording: Wording, reading_score: Floats) -> Wording:
     lattice, shard, texts = evidence.lattice, evidence.lattice.shard, wording.choice.texts
     is_broken = to_numpy(pc.binary_length(texts)) == 0
     is_typed = shard.per_item(to_numpy(pc.equal(shard.texts, texts.take(to_arrow(shard.item)))))

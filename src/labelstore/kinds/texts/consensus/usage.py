@@ -1,4 +1,4 @@
-"""What the task's other items say about a word: a small language model of the votes themselves."""
+"""A small language model of the task's own votes, which scores a word by the other items."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,26 +17,26 @@ _EXPLAINS = 0.06
 _UNHEARD_OF = -0.7
 _IN_PHRASE = 0.3
 
-_MOST_VOTES = 8  # beyond which more votes for a misreading explain no more
+_MOST_VOTES = 8  # more votes than this for a misreading add no evidence
 _EDGE = np.uint64(1)  # stands for the word before a text's first, and after its last
 _UNDECIDED = np.uint64(2)
 
 
 @dataclass(frozen=True)
-class Counts:
+class KeyedSums:
     """Columns of sums, by sorted key."""
 
     keys: Keys
     sums: Floats
 
     @classmethod
-    def of(cls, keys: Keys, values: Floats) -> "Counts":
+    def of(cls, keys: Keys, values: Floats) -> "KeyedSums":
         """`values` is [column, entry]."""
         distinct, key = np.unique(keys, return_inverse=True)
         return cls(distinct, np.stack([np.bincount(key, v, len(distinct)) for v in values]))
 
     @classmethod
-    def merged(cls, parts: Sequence["Counts"]) -> "Counts":
+    def merged(cls, parts: Sequence["KeyedSums"]) -> "KeyedSums":
         return cls.of(np.hstack([p.keys for p in parts]), np.hstack([p.sums for p in parts]))
 
     def __getitem__(self, keys: Keys) -> Floats:
@@ -54,22 +54,22 @@ class _Entries:
     item: Codes
     values: Floats
 
-    def elsewhere(self, everywhere: Counts, keys: Keys, item: Codes) -> Floats:
-        """The sums for these keys over all items but the one that asks."""
-        own = Counts.of(pair_keys(self.keys, self.item.astype(np.uint64)), self.values)
+    def elsewhere(self, everywhere: KeyedSums, keys: Keys, item: Codes) -> Floats:
+        """The sums for these keys over all items except each key's own `item`."""
+        own = KeyedSums.of(pair_keys(self.keys, self.item.astype(np.uint64)), self.values)
         return np.maximum(everywhere[keys] - own[pair_keys(keys, item.astype(np.uint64))], 0)
 
 
 class Usage:
-    """One lattice's words, misreadings and word pairs, judged by the votes' weights alone."""
+    """One lattice's words, misreadings and word pairs, weighted by the votes' weights."""
 
     def __init__(self, lattice: Lattice, weight: Floats) -> None:
         self._lattice = lattice
         self._support = support = lattice.support(weight)
         word, slot = lattice.word, lattice.slot
         self._item = item = lattice.slot_item[slot]
-        likely = lattice.taught(lattice.shares(support**3))
-        weighted, plain = lattice.taught(lattice.shares(support)), lattice.shares(lattice.votes)
+        likely = lattice.with_gold(lattice.shares(support**3))
+        weighted, plain = lattice.with_gold(lattice.shares(support)), lattice.shares(lattice.votes)
         disputed = (plain < 1) | (weighted < 1)
 
         typed = np.flatnonzero(lattice.is_word & (lattice.votes + likely > 0))
@@ -95,18 +95,18 @@ class Usage:
             np.hstack(pairs), item[np.hstack([filled, last])], np.ones((1, len(filled) + len(last)))
         )
 
-    def counts(self) -> list[Counts]:
+    def counts(self) -> list[KeyedSums]:
         kinds = self._words, self._misreadings, self._phrases
-        return [Counts.of(entries.keys, entries.values) for entries in kinds]
+        return [KeyedSums.of(entries.keys, entries.values) for entries in kinds]
 
-    def log_odds(self, everywhere: list[Counts]) -> Floats:
-        """Per candidate, given all lattices' merged `counts`; 0 where the votes leave no choice."""
+    def log_odds(self, everywhere: list[KeyedSums]) -> Floats:
+        """Per candidate, given all lattices' merged `counts`; 0 where the votes are unanimous."""
         lattice, (words, misreadings, phrases) = self._lattice, everywhere
         plain = lattice.shares(lattice.votes)
         asked = np.flatnonzero((plain > 0) & (plain < 1))
         word, item, is_word = lattice.word[asked], self._item[asked], lattice.is_word[asked]
         seen, right, weighted, unweighted = self._words.elsewhere(words, word, item)
-        # A word that reliable annotators type more than others do, where votes differ.
+        # In disputed slots, a word gains if reliable annotators type it more than others do.
         favoured = np.log((weighted + 0.5) / (unweighted + 0.5))
         unheard_of = (seen < 0.5) & (lattice.votes[asked] == 1)
 
@@ -122,7 +122,7 @@ class Usage:
         log_odds[asked] = is_word * (_FAVOURED * favoured + _UNHEARD_OF * unheard_of)
         log_odds[asked] += _IN_PHRASE * in_phrase
 
-        # A word explains its rivals if, where it was right, people typed those instead.
+        # A word gains if its rivals here are known misreadings of it on other items.
         times_right[asked] = right
         entries = self._misreadings
         (misread,) = entries.elsewhere(misreadings, entries.keys, entries.item)
@@ -142,7 +142,7 @@ def _rivals(lattice: Lattice, words: Offsets) -> tuple[Offsets, Offsets]:
 
 
 def _neighbours(lattice: Lattice, score: Floats) -> tuple[Keys, Keys, Offsets]:
-    """Per slot, the leading words before and after it; and those that lead alone, as candidates."""
+    """Per slot, the winning words before and after it. Also the candidates that win untied."""
     best, is_tie = best_of(lattice.slot, lattice.n_slots, score, lattice.word)
     is_filled = (best >= lattice.n_slots) | is_tie
     word = np.append(np.where(is_tie, _UNDECIDED, lattice.word[best])[is_filled], _EDGE)

@@ -1,1 +1,1 @@
-"""One module for each method, with `infer(poll) -> Beliefs` in the poll's own codes."""
+"""One module for each method. Its function `infer` is a `registry.ClassMethod`."""

@@ -2,10 +2,10 @@
 
 from labelstore.kinds.classes.consensus import confusions, guessing
 from labelstore.kinds.classes.consensus.beliefs import Beliefs
+from labelstore.kinds.classes.consensus.class_votes import ClassVotes
 from labelstore.kinds.classes.consensus.matrices import room_for_subtypes
-from labelstore.kinds.classes.consensus.poll import Poll
 
 
-def infer(poll: Poll) -> Beliefs:
-    """Where whole matrices do not fit, they have the two-part form that `guessing` gives them."""
-    return confusions.plain(poll).beliefs() if room_for_subtypes(poll) else guessing.infer(poll)
+def infer(votes: ClassVotes) -> Beliefs:
+    """If full matrices are too large, it falls back to the simpler model in `guessing`."""
+    return confusions.plain(votes).beliefs() if room_for_subtypes(votes) else guessing.infer(votes)

@@ -10,39 +10,39 @@ from scipy.special import digamma
 from labelstore.kernels.hashing import uniform
 from labelstore.kinds.classes.consensus import guessing
 from labelstore.kinds.classes.consensus.beliefs import Beliefs
+from labelstore.kinds.classes.consensus.class_votes import ClassVotes
 from labelstore.kinds.classes.consensus.matrices import alternate, room_for_subtypes, summed
-from labelstore.kinds.classes.consensus.poll import Poll
-from labelstore.kinds.classes.consensus.shards import Counts, Parameters, Shard, Shards
+from labelstore.kinds.classes.consensus.shards import ClassShard, ExpectedCounts, Parameters, Shards
 from labelstore.records import Floats
 
 _SUBTYPES = 10
-_RIGHT, _WRONG = 4, 1  # imagined votes in a cell of a matrix: the paper's a_v and b_v
+_RIGHT, _WRONG = 4, 1  # pseudo-votes in a cell of a matrix: the paper's a_v and b_v
 _CONCENTRATION = 0.1  # of the subtypes' shares: a_pi
 
 
-def infer(poll: Poll) -> Beliefs:
-    n_subtypes = min(room_for_subtypes(poll), _SUBTYPES)
+def infer(votes: ClassVotes) -> Beliefs:
+    n_subtypes = min(room_for_subtypes(votes), _SUBTYPES)
     if not n_subtypes:
-        return guessing.infer(poll)
-    shards, answers = Shards.of(poll, n_subtypes), poll.answers
-    is_right = answers.label[:, None, None] == np.arange(poll.n_classes)
-    imagined = np.where(is_right, _RIGHT, _WRONG)
+        return guessing.infer(votes)
+    shards, responses = Shards.of(votes, n_subtypes), votes.responses
+    is_right = responses.label[:, None, None] == np.arange(votes.n_classes)
+    pseudo = np.where(is_right, _RIGHT, _WRONG)
 
-    def start(shard: Shard) -> Floats:
-        """Subtypes are drawn by the items' hashes, so that the result follows from the votes."""
+    def start(shard: ClassShard) -> Floats:
+        """The items' hashes seed the subtypes, so the same votes always give the same result."""
         draws = np.stack([-np.log1p(-uniform(shard.keys, seed)) for seed in range(n_subtypes)], 1)
         subtypes: Floats = (draws / draws.sum(axis=1, keepdims=True))[:, :, None]
-        return subtypes * shard.shares(poll.n_classes)
+        return subtypes * shard.shares(votes.n_classes)
 
-    def estimate(counts: Counts) -> Parameters:
-        seen = summed(counts.votes, answers.annotator, poll.votes.n_annotators)
-        seen += _RIGHT + _WRONG * (poll.n_classes - 1)
-        likelihood = digamma(counts.votes + imagined) - digamma(seen)[answers.annotator]
+    def estimate(counts: ExpectedCounts) -> Parameters:
+        seen = summed(counts.votes, responses.annotator, votes.n_annotators)
+        seen += _RIGHT + _WRONG * (votes.n_classes - 1)
+        likelihood = digamma(counts.votes + pseudo) - digamma(seen)[responses.annotator]
         subtypes = np.exp(digamma(counts.items + _CONCENTRATION / n_subtypes))
         # The paper's shares sum to less than 1, and to nearly 0 in a class with few items.
         subtypes /= subtypes.sum(axis=0)
-        classes = np.exp(digamma(poll.start_sizes + counts.items.sum(axis=0)))
+        classes = np.exp(digamma(votes.start_sizes + counts.items.sum(axis=0)))
         return Parameters(np.exp(likelihood).astype(np.float32), subtypes * classes)
 
     counts = shards.count(start)
-    return alternate(poll, shards, counts, estimate, until_subtypes_settle=True).beliefs()
+    return alternate(votes, shards, counts, estimate, subtypes_too=True).beliefs()

@@ -4,8 +4,8 @@ from crowdkit.aggregation import GLAD
 
 from labelstore.kinds.classes.consensus import crowd_kit
 from labelstore.kinds.classes.consensus.beliefs import Beliefs
-from labelstore.kinds.classes.consensus.poll import Poll
+from labelstore.kinds.classes.consensus.class_votes import ClassVotes
 
 
-def infer(poll: Poll) -> Beliefs:
-    return crowd_kit.infer(poll, GLAD())
+def infer(votes: ClassVotes) -> Beliefs:
+    return crowd_kit.infer(votes, GLAD())

@@ -3,12 +3,12 @@
 import numpy as np
 
 from labelstore.kinds.classes.consensus.beliefs import Beliefs
-from labelstore.kinds.classes.consensus.poll import Poll
+from labelstore.kinds.classes.consensus.class_votes import ClassVotes
 
 
-def infer(poll: Poll) -> Beliefs:
+def infer(votes: ClassVotes) -> Beliefs:
     """A class's probability is its share of the item's votes."""
-    cells = poll.cells
-    share = cells.count / np.diff(poll.votes.offsets)[cells.item]
-    prior = np.ones(poll.n_classes) / poll.n_classes
-    return Beliefs(cells.item, cells.label, share, prior, np.ones(poll.votes.n_annotators))
+    cells = votes.cells
+    share = cells.count / np.diff(votes.offsets)[cells.item]
+    prior = np.ones(votes.n_classes) / votes.n_classes
+    return Beliefs(cells.item, cells.label, share, prior, np.ones(votes.n_annotators))

@@ -1,7 +1,8 @@
-"""Whether a group of annotators agree more than their skill explains.
+"""Tests whether a group of annotators agree more than their skill explains.
 
-Two independent annotators agree beyond chance by the product of their skills. Witnesses bound that
-skill: gold directly, and other annotators by their agreement with the group, given their own.
+The kappa of two independent annotators is the product of their skills. The group's skill is bounded
+by "witnesses": gold, or the annotators outside the group. An outside witness is imperfect, so the
+group's agreement with them is corrected by how well they agree with each other.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from labelstore.aggregators.copies.agreement import Agreement, Side, agreement, foretold_excess
+from labelstore.aggregators.copies.agreement import Agreement, Side, agreement, explained_excess
 from labelstore.aggregators.copies.candidates import EXACT
 from labelstore.kernels.coding import row_keys
 from labelstore.kernels.grouping import Integers, ranges, totals
@@ -19,23 +20,23 @@ from labelstore.records import NONE, Codes, Mask, Votes
 
 COPIED = 2 / 3
 """Copies disagree at most this share as often as independent annotators of their skill would."""
-_FEW = 10  # more than these must be closer still: the good part of a crowd shares some errors too
+_FEW = 10  # larger groups need stronger proof, since good annotators also share some errors
 _Z = 2
 _MOST_VOTES = 25_000  # in a sample
-_GOLD_TO_ACQUIT = 30
+_GOLD_TO_CLEAR = 30
 _FEWEST_DISSENTS = 200
 
 
 @dataclass(frozen=True)
-class Trial:
+class IndependenceTest:
     votes: Votes
     index: ByAnnotator
     gold: Codes
     counted: Mask
-    """Per vote: false where it is already known for a copy."""
+    """Per vote: False if it is already known to be a copy."""
 
     def copies(self, members: Codes) -> Codes | None:
-        """The members, the one closest to the witnesses first, if they are copies."""
+        """The members, sorted by agreement with the witnesses, if they are copies; else None."""
         shared = self._shared_items(members)
         golden = self._sample(shared[self.gold[shared] != NONE])
         gold = Side(golden, golden, self.gold[golden], np.ones(len(golden)))
@@ -44,7 +45,7 @@ class Trial:
 
         within, right = agreement(by_gold, by_gold), agreement(by_gold, gold)
         flawless = _with_itself(gold)
-        if len(golden) >= _GOLD_TO_ACQUIT and flawless.excess > 0:
+        if len(golden) >= _GOLD_TO_CLEAR and flawless.excess > 0:
             expected = _expected_disagreement(within, right, flawless, z=0)
             if within.disagreement >= COPIED * expected:
                 return None
@@ -61,20 +62,23 @@ class Trial:
             return False
         members = np.unique(group.annotator)
         among = self._among(outsiders, members)
-        # Of two camps that hardly agree, each close enough for copies, the larger is believed.
+        # If two tight camps barely agree with each other, the larger one is taken to be honest.
         are_camps = across.excess < among.excess / 2 and among.discord < COPIED
         is_larger = len(members) > len(np.unique(outsiders.annotator))
         if are_camps and is_larger and within.discord > EXACT / 2:
             return False
         if within.discord > EXACT / 2 and _dissent_at_random(witnessed, outsiders):
             return False
-        # Poor witnesses may follow the group's answers without giving them.
-        foretold = np.sqrt(max(foretold_excess(witnessed, outsiders), 0) * (1 - within.chance))
-        across = replace(across, excess=max(across.excess, foretold))
+        # Poor witnesses' labels may depend on the group's without being equal to them.
+        explained = np.sqrt(max(explained_excess(witnessed, outsiders), 0) * (1 - within.chance))
+        across = replace(across, excess=max(across.excess, explained))
         return _is_proven(within, across, among, COPIED ** (1 + (len(members) > _FEW)))
 
     def _among(self, outsiders: Side, members: Codes) -> Agreement:
-        """Also on other items, as they may not meet on the group's. Each keeps their weight."""
+        """The outsiders' agreement with each other, weighted by their votes on the group's items.
+
+        Other items are included, since two outsiders may never share one of the group's.
+        """
         anywhere = self._sample(np.arange(min(self.votes.n_items, _MOST_VOTES)))
         _, theirs = self._sides(np.union1d(outsiders.item, anywhere), members)
         size = self.votes.n_annotators + 1
@@ -104,16 +108,17 @@ class Trial:
 
 
 def _dissent_at_random(group: Side, outsiders: Side) -> bool:
-    """Whether outsiders who differ from the group do not agree on another answer either.
+    """Whether outsiders who disagree with the group also disagree with each other.
 
-    They are then the ones who are wrong, on items too hard for them. Two answers cannot show this.
+    If so, the outsiders are the ones who are wrong, on items too hard for them. This cannot be seen
+    with only two labels.
     """
     both = row_keys(np.append(group.item, outsiders.item), np.append(group.label, outsiders.label))
     dissent = outsiders.select(~np.isin(both[len(group.item) :], both[: len(group.item)]))
     among = agreement(dissent, dissent)
     if among.n_comparisons < _FEWEST_DISSENTS or among.disagreement < _Z * among.error:
         return False
-    return among.excess - foretold_excess(group, dissent) < _Z * among.error
+    return among.excess - explained_excess(group, dissent) < _Z * among.error
 
 
 def _with_itself(gold: Side) -> Agreement:
@@ -134,7 +139,7 @@ def _is_proven(
 def _expected_disagreement(
     within: Agreement, across: Agreement, among: Agreement, z: float
 ) -> float:
-    """Of independent members, whose skill is z standard errors above what the witnesses show.
+    """How often independent members would disagree, with skill z standard errors above estimate.
 
     `across` is the members' agreement with the witnesses, and `among` the witnesses' own.
     """

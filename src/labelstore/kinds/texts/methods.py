@@ -133,7 +133,10 @@ def _rover(unit: Unit, shard: TextShard) -> ChosenTexts:
     return rover_texts(unit, shard)
 
 
-AUTO = _WeightedMerge()
-MAJORITY, MEDOID = ItemByItem(_majority), ItemByItem(_medoid)
-RASA, HRRASA = _NearestToMean(by_likeness=False), _NearestToMean(by_likeness=True)
-ROVER, ROVER_CHAR = ItemByItem(partial(_rover, "word")), ItemByItem(partial(_rover, "character"))
+AUTO: TextMethod = _WeightedMerge()
+HRRASA: TextMethod = _NearestToMean(by_likeness=True)
+MAJORITY: TextMethod = ItemByItem(_majority)
+MEDOID: TextMethod = ItemByItem(_medoid)
+RASA: TextMethod = _NearestToMean(by_likeness=False)
+ROVER: TextMethod = ItemByItem(partial(_rover, "word"))
+ROVER_CHAR: TextMethod = ItemByItem(partial(_rover, "character"))

@@ -49,14 +49,14 @@ class ClassList:
         return active
 
     def current_names(self) -> dict[str, str]:
-        """From each class's first name to the name that it counts under now."""
+        """Maps each class's first name to the name that it counts under now."""
         return {entry.first_name: self._survivor(entry).name for entry in self.entries}
 
     def first_names(self) -> dict[str, str]:
         return {entry.name: entry.first_name for entry in self.active()}
 
     def admit(self, counts: Mapping[str, int], case: str | None) -> ClassList:
-        """With the typed names that are new added, unless the list is closed."""
+        """Add the new ones among these typed names, unless the list is closed."""
         if self.closed:
             return self
         spellings = defaultdict(list)
@@ -133,7 +133,7 @@ class ClassList:
         return replace(self, entries=tuple(by_number.get(c.number, c) for c in self.entries))
 
     def find(self, name: str) -> Class:
-        """The class now called so."""
+        """The class of this name. Raises InputError if there is none, or it was merged away."""
         entry = self.match(name)
         if entry is None:
             raise InputError(self.why_unknown(name))

@@ -80,6 +80,24 @@ def test_any_file_that_shows_the_kind_speaks_for_all(duck_store, tmp_path):
     assert [one.kind for one in duck_store.import_(plain, sets)] == ["multilabel"] * 2
 
 
+def test_a_task_changes_its_kind_only_to_one_that_keeps_its_values(duck_store):
+    duck_store.import_(votes("a=12"))
+    for kind in ("multilabel", "text"):
+        with pytest.raises(InputError, match=f"cannot take --kind {kind}"):
+            duck_store.import_(votes("b=12"), kind=kind)
+    assert duck_store.import_(votes("b=12"), kind="ordinal")[0].kind == "ordinal"
+    with pytest.raises(InputError, match="Leave out --classes"):
+        duck_store.import_(votes("a=12"), task="typed", kind="text", classes="1,2")
+
+
+def test_only_a_guessed_class_task_is_warned_of_free_text(duck_store):
+    typed = pd.DataFrame({"item": range(13), "annotator": "ana", "label": list("abcdefghijklm")})
+    assert "--kind text" in duck_store.import_(typed)[0].notes[0]
+    assert not duck_store.import_(typed, task="named", kind="class")[0].notes
+    sets = typed.assign(label=[[label] for label in typed["label"]])
+    assert not duck_store.import_(sets, task="sets")[0].notes
+
+
 def test_contradictory_gold_stops_a_gold_file_but_not_the_votes(duck_store, tmp_path):
     path = write(tmp_path, "item,annotator,label,gold\na,ana,x,x\na,ben,y,y\n")
     (imported,) = duck_store.import_(path)

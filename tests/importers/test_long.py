@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from labelstore.errors import InputError
+from labelstore.protocols.kind import AnswerForm
 from tests.support.reading import read, votes, write
 
 MOMENT = datetime(2024, 2, 13, 9, 5)
@@ -25,16 +26,16 @@ def test_flags_win_over_the_remembered_mapping_which_wins_over_names(tmp_path):
 
 def test_text_is_the_answer_only_where_there_is_no_label(tmp_path):
     reading, rows = read(write(tmp_path, "item,annotator,text\na,ana,old mill\n"))
-    assert (reading.kind, rows[0]["label"]) == ("text", "old mill")
+    assert (reading.form, rows[0]["label"]) == (AnswerForm.FREE_TEXT, "old mill")
     reading, rows = read(write(tmp_path, "item,annotator,text,label\na,ana,Lovely!,good\n"))
-    assert (reading.kind, rows[0]["label"], rows[0]["text"]) == (None, "good", "Lovely!")
+    assert (reading.form, rows[0]["label"], rows[0]["text"]) == (AnswerForm.ONE, "good", "Lovely!")
 
 
 def test_an_items_own_text_is_not_taken_for_a_transcription(tmp_path):
     content = "item,annotator,text,mood\na,ana,Lovely!,good\na,ben,Lovely!,bad\n"
     with pytest.raises(InputError, match="no label column"):
         read(write(tmp_path, content))
-    assert read(write(tmp_path, content.replace("!,bad", "?,bad")))[0].kind == "text"
+    assert read(write(tmp_path, content.replace("!,bad", "?,bad")))[0].form is AnswerForm.FREE_TEXT
 
 
 def test_an_unrecognised_annotator_column_is_pointed_out(tmp_path):
@@ -62,20 +63,20 @@ def test_a_file_can_name_its_annotator_and_the_task_remembers_it(tmp_path):
 def test_sets_tell_the_empty_set_from_a_skip(tmp_path, cells, options):
     path = write(tmp_path, [["item", "label"], *(["a", cell] for cell in cells)])
     reading, rows = read(path, **options)
-    assert reading.kind == "multilabel"
+    assert reading.form is AnswerForm.SEVERAL
     assert [row["label"] for row in rows] == [["p", "q"], [], None, ["p"]]
 
 
 def test_several_labels_never_become_one_class(tmp_path):
     records = [{"item": "a", "label": ["p"]}, {"item": "b", "label": ["p", "q"]}]
     with pytest.raises(InputError, match=r"line 2: .*--kind multilabel"):
-        votes(write(tmp_path, records, "votes.jsonl"), kind="class")
+        votes(write(tmp_path, records, "votes.jsonl"), form=AnswerForm.ONE)
 
 
 @pytest.mark.parametrize("label", ["[red]", "[0-10]", "[007]", "['\\ud83d']", '["\\ud83d"]'])
 def test_a_label_in_brackets_is_no_set(tmp_path, label):
     reading, rows = read(write(tmp_path, f"item,label\na,{label}\n"))
-    assert (reading.kind, rows[0]["label"]) == (None, label)
+    assert (reading.form, rows[0]["label"]) == (AnswerForm.ONE, label)
 
 
 @pytest.mark.parametrize(

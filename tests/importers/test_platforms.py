@@ -2,11 +2,15 @@
 
 import json
 from datetime import datetime
+from importlib.metadata import EntryPoint
 
 import pytest
 
+from labelstore import importers, plugins
 from labelstore.errors import InputError
 from labelstore.importers.platforms import export
+from labelstore.importers.platforms.platform import Platform, Submission, has_columns
+from labelstore.protocols.kind import AnswerForm
 from tests.support.exports import ZOONIVERSE_HEADER, annotation, classification, result, task
 from tests.support.reading import read, votes, write
 
@@ -37,7 +41,7 @@ def test_label_studio_regions_are_items_and_their_boxes_are_refused(tmp_path):
     results += [result("words", "textarea", id, text=[id * 3], **box) for id in "pq"]
     path = write(tmp_path, [task(1, annotation(1, 5, *results))], "x.json")
     assert votes(path) == [("1/p", "5", "ppp"), ("1/q", "5", "qqq")]
-    assert read(path)[0].kind == "text"
+    assert read(path)[0].form is AnswerForm.FREE_TEXT
     with pytest.raises(InputError, match="'box' holds boxes"):
         votes(path, question="box")
 
@@ -222,3 +226,27 @@ def test_odd_labels_come_through_the_platforms_unchanged(tmp_path, label):
     }
     for name, content in files.items():
         assert votes(write(tmp_path, content, name)) == [("1", "5", label)], name
+
+
+class Postcards(Platform):
+    title, item, annotator = "Postcards", "card", "sender"
+
+    @classmethod
+    def recognises(cls, table):
+        return has_columns(table, "card", "sender", "stamp")
+
+    def submissions(self, record):
+        yield Submission(record["card"], record["sender"], {"says": record["says"]}, {})
+
+
+def test_an_outside_platform_is_recognised_named_and_remembered(tmp_path, monkeypatch):
+    point = EntryPoint("postcards", f"{__name__}:Postcards", "labelstore.importers")
+    installed = {point.group: {point.name: point}}
+    monkeypatch.setattr(plugins, "_installed", lambda group: installed.get(group, {}))
+    reading, rows = read(write(tmp_path, "card,sender,stamp,says\n1,ana,red,hello\n"))
+    assert (reading.format, rows[0]["label"]) == ("postcards", "hello")
+    assert list(importers.remember({}, reading.mapping)) == ["postcards"]
+    unstamped = write(tmp_path, "card,sender,says\n1,ana,hello\n")
+    assert votes(unstamped, format="postcards") == [("1", "ana", "hello")]
+    with pytest.raises(InputError, match=r"counts, zooniverse, .*label-studio, postcards"):
+        read(unstamped, format="letters")

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from labelstore import importers
 from labelstore.errors import InputError
 from labelstore.importers.tables import text, workbook
+from labelstore.protocols.kind import AnswerForm
 from tests.support.reading import read, votes, write
 
 CLEAN = 'item,annotator,label\n007,ana,"a, b"\n1.10,ben,NA\nno,cy,C#\n'
@@ -207,7 +208,7 @@ def test_odd_text_comes_through_every_format_unchanged(tmp_path, tiny_pieces, la
         csv.writer(content, delimiter=separator).writerows([HEADER, *rows])
         sources.append(write(tmp_path, content.getvalue(), f"{number}.csv"))
     for source in sources:
-        assert votes(source, kind="text") == rows
+        assert votes(source, form=AnswerForm.FREE_TEXT) == rows
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def decide(
     note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why.")] = None,
     task: TaskOption = None,
 ) -> None:
-    """Settle an item's label, above votes and gold."""
+    """Decide an item's label. A decision outranks votes and gold."""
     now = open_store(context).decide(
         item,
         accept=accept,

@@ -12,6 +12,7 @@ from labelstore.importers import cells, times
 from labelstore.importers.names import shown
 from labelstore.importers.reading import NONE, UNANSWERED, Reading, ReadOptions
 from labelstore.importers.tables import Table
+from labelstore.protocols.kind import AnswerForm
 
 MAX_FIELD = 10_000
 FILE_NAME = "(file name)"
@@ -21,21 +22,22 @@ def reading(
     table: Table,
     options: ReadOptions,
     mapping: dict[str, str],
-    kind: str | None,
+    found: AnswerForm,
     batches: Iterable[pa.Table],
 ) -> Reading:
     """Wrap an importer's batches, whose times and sets may still be text.
 
     `mapping` has the `format`, and may have the order of `dates` and the `delimiter` of sets.
+    `found` is the form of answers that the file shows.
     """
     if mapping.get("annotator") == FILE_NAME and not table.stem:
         raise table.error("it has no file name to take the annotator from. Add a column for that.")
-    checked = _checked(table, mapping, options.kind or kind, batches)
+    form = options.form or found
     return Reading(
         mapping["format"],
         mapping,
-        kind,
-        checked,
+        form,
+        _checked(table, mapping, form, batches),
         table.notes,
         table.set_aside,
         table.locate,
@@ -44,7 +46,7 @@ def reading(
 
 
 def settings(options: ReadOptions, remembered: Mapping[str, str]) -> dict[str, str]:
-    """The part of a mapping that only the user can supply, now or at an earlier import."""
+    """The entries of a mapping that come from the user, now or at an earlier import."""
     said = {
         name: getattr(options, name) or remembered.get(name, "")
         for name in ("dates", "delimiter", "annotator", "time", "gold")
@@ -70,7 +72,7 @@ def unanswered(votes: pa.Table, items: pa.Table, has_no_votes: cells.Mask) -> pa
 
 
 def concatenated(batches: list[pa.Table]) -> pa.Table:
-    """A reading's batches as one table, in which a column is sets if it is in any batch."""
+    """Join a reading's batches. A column that holds lists in any batch becomes lists in all."""
     for name in ("label", "gold"):
         having = [at for at, batch in enumerate(batches) if name in batch.column_names]
         plain = [at for at in having if not cells.is_list(batches[at][name])]
@@ -80,7 +82,7 @@ def concatenated(batches: list[pa.Table]) -> pa.Table:
 
 
 def _checked(
-    table: Table, mapping: dict[str, str], kind: str | None, batches: Iterable[pa.Table]
+    table: Table, mapping: dict[str, str], form: AnswerForm, batches: Iterable[pa.Table]
 ) -> Iterator[pa.Table]:
     for batch in batches:
         batch = batch.select([name for name in batch.column_names if mapping.get(name) != NONE])
@@ -90,7 +92,7 @@ def _checked(
         blank = cells.is_blank(batch["item"])
         batch = table.without(batch, blank, "the item is blank. Fill it in.")
         for name in {"label", "gold"}.intersection(batch.column_names):
-            if kind == "multilabel":
+            if form is AnswerForm.SEVERAL:
                 batch = _sets(batch, name, mapping.get("delimiter"))
             elif cells.is_list(batch[name]):
                 batch = _single(table, batch, name)
@@ -132,7 +134,7 @@ def _within_limits(table: Table, batch: pa.Table, name: str) -> pa.Table:
 
 
 def _sets(batch: pa.Table, name: str, delimiter: str | None) -> pa.Table:
-    """Lists, unless every cell is plain. Without a delimiter, a plain cell is one tick."""
+    """Turn the column into lists, unless no cell can hold more than one label."""
     labels = arrays.whole(batch[name])
     if cells.is_list(labels) or not (delimiter or cells.holds_byte(labels, b"[")):
         return batch

@@ -20,7 +20,7 @@ Mask = NDArray[np.bool_]
 IMAGE_REFERENCE = r"(?i)^[^\n]*\.(jpe?g|png|gif|bmp|tiff?|webp)(\?\S*)?\s*$"
 _MEMBER = re.compile(r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|0|[1-9][0-9]*""")
 _PRINTED_ARRAY = re.compile(rf"\[\s*(?:(?:{_MEMBER.pattern})(?:\s*,\s*|\s+|(?=\])))+\]")
-"""As Python prints a list, or NumPy an array: that has no commas."""
+"""A list as Python prints it, or an array as NumPy does, which leaves out the commas."""
 
 
 def strings(texts: Sequence[str | None]) -> pa.Array:
@@ -44,7 +44,7 @@ def string_lists(lists: Sequence[Sequence[str] | None]) -> pa.Array:
 
 
 def typed(value: Any) -> str | None:
-    """One value from JSON, a sheet or a frame as text: 7.0 is `7`, and NaN is nothing."""
+    """One value from JSON, a sheet or a frame as text: 7.0 is `7`, and NaN is None."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, bool):
@@ -125,7 +125,7 @@ def joined(lists: pa.Array | pa.ChunkedArray, separator: str) -> pa.Array:
 
 
 def holds_byte(column: pa.Array, byte: bytes) -> bool:
-    """A quick test that spares most columns a search by cell. It may err towards true."""
+    """Whether any cell may hold the byte. It is fast, and can give a false positive."""
     data = (column.values if is_list(column) else column).buffers()[2]
     return data is not None and bool((np.frombuffer(data, np.uint8) == byte[0]).any())
 
@@ -159,7 +159,7 @@ def _printed_array(cell: str) -> list[str] | None:
         return None
     try:
         members = [str(ast.literal_eval(member)) for member in _MEMBER.findall(cell)]
-        "".join(members).encode()  # an escape may spell half of a character
+        "".join(members).encode()  # This fails if an escape spelt a lone surrogate.
     except (ValueError, SyntaxError):
         return None
     return list(filter(None, members))

@@ -14,21 +14,22 @@ from labelstore.importers.layout import Layout
 from labelstore.importers.names import listed, shown
 from labelstore.importers.reading import Reading, ReadOptions
 from labelstore.importers.tables import Table
+from labelstore.protocols.kind import AnswerForm
 
 MAX_COUNT = 1_000_000
 MAX_TOTAL = 150_000_000
-"""For all the files of one import. A small file could otherwise ask for any amount of memory."""
+"""The most votes in one import. A small file could otherwise ask for any amount of memory."""
 
 
 def read(layout: Layout, options: ReadOptions, remembered: Mapping[str, str]) -> Reading:
     table, classes = layout.table, layout.classes
     if not classes:
         raise table.error("no column holds counts of votes. Check the file, or drop --format.")
-    if options.kind in ("multilabel", "text"):
-        raise table.error(f"counts cannot make up {options.kind} votes. Import it as classes.")
+    if options.form not in (None, AnswerForm.ONE):
+        raise table.error(f"counts cannot make up answers of {options.form}. Import it as classes.")
     mapping = layout.mapping("counts", list(classes))
     table.note(f"The columns {listed(classes)} are read as counts of anonymous votes.")
-    return reading(table, options, mapping, None, _batches(layout, mapping))
+    return reading(table, options, mapping, AnswerForm.ONE, _batches(layout, mapping))
 
 
 def vote_counts(table: Table, batch: pa.Table, name: str) -> NDArray[np.int64]:

@@ -1,4 +1,4 @@
-"""Telling a sheet with a row for each item from a long table, and what its columns are."""
+"""Decides whether a table is long, wide or counts, and what the columns of the last two hold."""
 
 import re
 from collections import Counter
@@ -90,7 +90,7 @@ class Layout:
         )
 
     def annotators(self, patterns: str | None) -> list[str]:
-        """The annotators' columns: those that the user lists, or else those that look it."""
+        """The annotators' columns: those that the user lists, or else those that look like it."""
         table = self.table
         if patterns is None:
             chosen = {*self._named_for_votes, *self._alike} or set(self._candidates)
@@ -130,7 +130,7 @@ class Layout:
         return {name: name for name in numeric}
 
     def mapping(self, format: str, used: Sequence[str]) -> dict[str, str]:
-        """The columns that describe an item. Notes what is left over."""
+        """The columns that describe an item. Unused columns are named in a note."""
         table = self.table
         mapping = {"format": format, "item": self.item or ROW_NUMBER}
         for role in ("gold", "text", "image"):
@@ -159,7 +159,7 @@ class Layout:
                 is_total = cells.matches(
                     table.plain(batch, self.item), r"(?i)^\s*(grand )?(totals?|sum):?\s*$"
                 ).copy()
-                is_total[:-1] = False  # further up, it may be a word that was annotated
+                is_total[:-1] = False  # In an earlier row, "total" may be a real item.
                 batch = table.without(batch, is_total, "this row holds totals. Remove it.")
                 ids = table.plain(batch, self.item)
             else:
@@ -197,7 +197,7 @@ class Layout:
 
     @cached_property
     def _alike(self) -> list[str]:
-        """The columns that draw on one stock of values."""
+        """The candidate columns that share their values, as annotators' columns do."""
         return self._survey.alike([name for name in self._candidates if name != self.item])
 
     def _is_summary(self, name: str) -> bool:
@@ -211,7 +211,7 @@ class Layout:
         return len(classes) > 1 and bool(given) and given <= classes
 
     def _counts_or_ratings(self) -> str | None:
-        """Annotators' ratings of an item rise and fall together; its counts compete."""
+        """Whether columns of whole numbers are "counts" or "wide" ratings. None if neither."""
         if len(self.classes) < 2 or not set(self._alike) <= set(self.classes):
             return None
         if (

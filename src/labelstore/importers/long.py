@@ -12,6 +12,7 @@ from labelstore.importers.names import key, listed, role_of, shown
 from labelstore.importers.reading import Reading, ReadOptions
 from labelstore.importers.tables import ROW, Table
 from labelstore.importers.tables.delimited import Delimited
+from labelstore.protocols.kind import AnswerForm
 
 _SAID = ("item", "annotator", "label", "time", "gold")
 
@@ -25,14 +26,14 @@ def read(table: Table, options: ReadOptions, remembered: Mapping[str, str]) -> R
     mapping = {"format": table.format, **columns, **said}
     if not mapping.keys() & {"annotator", "count"} and options.format != "gold":
         _note_anonymity(table, columns)
-    kind = "multilabel" if "delimiter" in mapping else _kind(table, columns["label"])
-    return reading(table, options, mapping, kind, _batches(table, columns, options.kind or kind))
+    form = AnswerForm.SEVERAL if "delimiter" in mapping else _form(table, columns["label"])
+    return reading(table, options, mapping, form, _batches(table, columns, options.form or form))
 
 
 def _columns(
     table: Table, options: ReadOptions, remembered: Mapping[str, str], without: Collection[str]
 ) -> dict[str, str]:
-    """Each role's column: as the user says, else as last time, else by its name."""
+    """Each role's column. The user's choice comes first, then the last import's, then its name."""
     found: dict[str, str | None] = {role: None for role in _SAID if role in without}
     said = {role: getattr(options, role) for role in _SAID}
     said["label"] = options.label or options.question
@@ -49,7 +50,8 @@ def _columns(
         return next(filter(None, columns), None)
 
     if "label" not in found:
-        usual = ["transcription", "label"] if options.kind == "text" else ["label", "transcription"]
+        is_text = options.form is AnswerForm.FREE_TEXT
+        usual = ["transcription", "label"] if is_text else ["label", "transcription"]
         usual = ["gold", *usual] if options.format == "gold" else usual
         found["label"] = by_name(*usual) or _typed_text(table, options, found)
     if "item" not in found:
@@ -70,11 +72,11 @@ def _columns(
 def _typed_text(table: Table, options: ReadOptions, found: dict[str, str | None]) -> str:
     """A `text` column is the answer where there is no label, unless it is the item's own text."""
     name = table.find("text", taken=found.values())
-    if name and key(name) == "text" and options.kind in (None, "text"):
+    if name and key(name) == "text" and options.form in (None, AnswerForm.FREE_TEXT):
         known = {*found.values(), machines.source_column(table, found)}
         has_unknown = any(not role_of(n) and table.written[n] for n in set(table.header) - known)
         item = found.get("item") or table.find("item")
-        if options.kind or not has_unknown or (item and table.differs_within(item, name)):
+        if options.form or not has_unknown or (item and table.differs_within(item, name)):
             return name
     remedy = "; or, if each annotator has a column, name those with --annotators"
     raise table.error(
@@ -84,7 +86,7 @@ def _typed_text(table: Table, options: ReadOptions, found: dict[str, str | None]
 
 
 def _unless_durations(table: Table, name: str | None) -> str | None:
-    """A column headed `time` is as often the seconds spent as the moment."""
+    """A column headed `time` often holds the seconds spent, which cannot order votes."""
     if name and key(name) == "time":
         values = table.plain(table.sample, name)
         if cells.matches(values, r"^\s*(\d{1,8}([.,]\d*)?|[\d:.]*:[\d:.]*) ?[a-z]*\s*$").any():
@@ -95,16 +97,16 @@ def _unless_durations(table: Table, name: str | None) -> str | None:
     return name
 
 
-def _kind(table: Table, label: str) -> str | None:
+def _form(table: Table, label: str) -> AnswerForm:
     labels = table.text(table.sample, label)
     if cells.is_list(labels):
-        return "multilabel"
+        return AnswerForm.SEVERAL
     if role_of(label) in ("text", "transcription"):
-        return "text"
+        return AnswerForm.FREE_TEXT
     arrays_in_cells = labels.filter(arrays.to_arrow(cells.matches(labels, r"^\s*\[\s*[\"'\]\d]")))
     if any(cells.array_in(cell) is not None for cell in arrays_in_cells.unique().to_pylist()):
-        return "multilabel"
-    return None
+        return AnswerForm.SEVERAL
+    return AnswerForm.ONE
 
 
 def _note_anonymity(table: Table, columns: dict[str, str]) -> None:
@@ -116,10 +118,10 @@ def _note_anonymity(table: Table, columns: dict[str, str]) -> None:
     )
 
 
-def _batches(table: Table, columns: dict[str, str], kind: str | None) -> Iterator[pa.Table]:
+def _batches(table: Table, columns: dict[str, str], form: AnswerForm) -> Iterator[pa.Table]:
     for batch in table.batches(list(dict.fromkeys(columns.values()))):
         if isinstance(table, Delimited):
-            batch = _without_merged_rows(table, batch, columns, kind)
+            batch = _without_merged_rows(table, batch, columns, form)
         votes = {"row": batch[ROW]}
         for role, name in columns.items():
             if role == "time" and pa.types.is_timestamp(batch[name].type):
@@ -139,10 +141,10 @@ def _batches(table: Table, columns: dict[str, str], kind: str | None) -> Iterato
 
 
 def _without_merged_rows(
-    table: Delimited, batch: pa.Table, columns: dict[str, str], kind: str | None
+    table: Delimited, batch: pa.Table, columns: dict[str, str], form: AnswerForm
 ) -> pa.Table:
-    """Two stray quotes make one valid cell of the rows between them, which shows in an id."""
-    short = [columns.get("annotator"), columns["label"] if kind != "text" else None]
+    """Reject ids and labels that span rows. Two stray quotes join the rows between them."""
+    short = [columns.get("annotator"), None if form is AnswerForm.FREE_TEXT else columns["label"]]
     short.append(columns["item"] if role_of(columns["item"]) == "item" else None)
     for name in filter(None, short):
         if cells.holds_byte(arrays.whole(batch[name]), b"\n"):

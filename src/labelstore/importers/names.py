@@ -50,7 +50,7 @@ _ROLE = {
 
 
 def key(name: str) -> str:
-    """A name without its case, blanks and punctuation: `Worker ID` and `worker_id` are one."""
+    """A name without its case, blanks and punctuation: `Worker ID` matches `worker_id`."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from labelstore.protocols.kind import AnswerForm
+
 NONE = "none"
 UNANSWERED = "unanswered"
-"""In `rejected`: the row only says that its item exists."""
+"""The value of `rejected` for a row that only says that its item exists."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class ReadOptions:
     label: str | None = None
     time: str | None = None
     gold: str | None = None
-    """For `annotator`, `time` and `gold`, "none" does without."""
+    """For `annotator`, `time` and `gold`, "none" means that no column is used."""
     dates: str | None = None
     """How to read 01/02/2024: "day-first" or "month-first"."""
     annotators: str | None = None
@@ -31,7 +33,8 @@ class ReadOptions:
     question: str | None = None
     workflow: str | None = None
     """A Zooniverse workflow id, or `ID@VERSION` for one major version of it."""
-    kind: str | None = None
+    form: AnswerForm | None = None
+    """The form of answers that the task takes, if its kind is known yet."""
     delimiter: str | None = None
     suggestions: bool = False
     skip_bad: bool = False
@@ -50,7 +53,8 @@ class Reading:
 
     format: str
     mapping: dict[str, str]
-    kind: str | None
+    form: AnswerForm
+    """The form that the answers were asked for in, or else the form that the file shows."""
     batches: Iterator[pa.Table]
     notes: list[str]
     set_aside: list[str]

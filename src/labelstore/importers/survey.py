@@ -11,7 +11,7 @@ from labelstore import arrays
 from labelstore.importers import cells
 from labelstore.importers.tables import Table
 
-# Enough that an annotator who began far down a sheet is seen, too.
+# This many are read so that an annotator who began far down a sheet is still seen.
 _SURVEYED_CELLS = 500_000
 
 
@@ -47,7 +47,7 @@ class Survey:
         return tallies
 
     def alike(self, columns: list[str]) -> list[str]:
-        """Those that draw on one stock of values: half of their cells occur in another of them."""
+        """The columns that share their values: half of each one's cells occur in another."""
         while True:
             spread = Counter(value for name in columns for value in self.tallies[name])
             kept = [

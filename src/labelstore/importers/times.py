@@ -15,7 +15,7 @@ from labelstore.importers.cells import is_blank, matches
 ORDERS = ("day-first", "month-first")
 NUMERIC_DATE = r"^(\d\d?)[/.-](\d\d?)[/.-]"
 _CLOCK = (
-    r"^(?P<to_the_hour>[^:]*[ T,]\d\d?):(?P<minutes>[0-5]\d)"  # not a zone's +05:30
+    r"^(?P<to_the_hour>[^:]*[ T,]\d\d?):(?P<minutes>[0-5]\d)"  # This skips a zone's +05:30.
     r"(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?(?P<rest>[^\d:.,].*|)$"
 )
 _TIMESTAMP = pa.timestamp("us")
@@ -42,15 +42,15 @@ def parse_times(column: pa.Array, order: str | None) -> pa.Array:
     column = pc.utf8_trim_whitespace(column)
     for parse in (_iso, _since_epoch, lambda texts: _iso(_rewritten(texts, order))):
         with suppress(pa.ArrowInvalid):
-            parse(column.drop_null()[:1])  # a failing cast of a whole column is slow
+            parse(column.drop_null()[:1])  # Try one cell first, since a failing cast is slow.
             return parse(column)
     return _by_hour(column, order)
 
 
 def _by_hour(column: pa.Array, order: str | None) -> pa.Array:
-    """Any other form. dateutil is slow, so it reads each hour once, and the minutes are added."""
+    """Parse any other form. dateutil is slow, so it reads each hour once and we add the minutes."""
     hours = pc.replace_substring_regex(column, _CLOCK, r"\1:00\4").dictionary_encode()
-    starts = [_in_words(text, order) for text in hours.dictionary.to_pylist()]
+    starts = [_by_dateutil(text, order) for text in hours.dictionary.to_pylist()]
     unread = np.array([start is None for start in starts], bool)
     micros = to_arrow(np.array([start or 0 for start in starts], np.int64), unread)
     _, minutes, seconds, _ = pc.extract_regex(column, _CLOCK).flatten()
@@ -86,7 +86,7 @@ def _rewritten(column: pa.Array, order: str | None) -> pa.Array:
 
 
 @lru_cache(1 << 16)
-def _in_words(text: str, order: str | None) -> int | None:
+def _by_dateutil(text: str, order: str | None) -> int | None:
     from dateutil import parser
 
     numeric = re.match(NUMERIC_DATE, text)

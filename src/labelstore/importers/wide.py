@@ -11,6 +11,7 @@ from labelstore.importers.batches import reading, settings, unanswered
 from labelstore.importers.layout import Layout
 from labelstore.importers.names import listed, role_of, words
 from labelstore.importers.reading import Reading, ReadOptions
+from labelstore.protocols.kind import AnswerForm
 
 
 def read(layout: Layout, options: ReadOptions, remembered: Mapping[str, str]) -> Reading:
@@ -27,8 +28,9 @@ def read(layout: Layout, options: ReadOptions, remembered: Mapping[str, str]) ->
     else:
         table.note(f"The annotators are the columns {listed(columns)} (--annotators).")
     is_text = all("transcription" in map(role_of, words(name)) for name in columns)
-    kind = "multilabel" if "delimiter" in mapping else "text" if is_text else None
-    return reading(table, options, mapping, kind, _batches(layout, mapping, columns, slots))
+    form = AnswerForm.FREE_TEXT if is_text else AnswerForm.ONE
+    form = AnswerForm.SEVERAL if "delimiter" in mapping else form
+    return reading(table, options, mapping, form, _batches(layout, mapping, columns, slots))
 
 
 def _batches(

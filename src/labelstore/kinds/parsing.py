@@ -10,6 +10,7 @@ from labelstore.protocols.kind import BadRowsError
 
 
 def refuse_long(column: Coded, limit: int, what: str) -> None:
+    """Raise BadRowsError for texts of more than `limit` characters. `what` names such a text."""
     lengths = to_numpy(pc.utf8_length(column.texts))
     if (lengths > limit).any():
         raise BadRowsError(

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from labelstore.arrays import look_up, to_arrow, to_numpy, to_strings
 from labelstore.class_list import ClassList
@@ -27,11 +26,14 @@ from labelstore.steps import aggregate
 Edit = Callable[[Session], str]
 """Changes the records, and says what it did."""
 
-_TOLD, _TOLD_LENGTH = 50, 100  # how many verdicts an event lists, and how much of each text
+# An event lists this many verdicts, and this many characters of each text.
+_MAX_LISTED, _MAX_SHOWN = 50, 100
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """What a reviewer says about an item. Once it is recorded, it is a decision."""
+
     item: str
     action: Action
     label: str | Sequence[str] | None = None
@@ -44,12 +46,12 @@ class Verdict:
             storable(str(text))
 
     def __str__(self) -> str:
-        told = f"{self.action} {_cut(self.item)}"
+        text = f"{self.action} {_cut(self.item)}"
         if self.action != "label" or self.label is None:
-            return told
+            return text
         is_set = isinstance(self.label, list | tuple)
         label = f"[{', '.join(map(str, self.label))}]" if is_set else str(self.label)
-        return f"{told} as {_cut(label)}"
+        return f"{text} as {_cut(label)}"
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ def decide(session: Session, task: Task, given: Sequence[Verdict]) -> None:
 
 
 def decide_on(session: Session, task: Task, item_ids: Codes, given: Sequence[Verdict]) -> None:
-    """As `decide`, for a caller who has the ids: finding a name reads every item's."""
+    """As `decide`, for a caller who has the ids. This saves a scan of all item names."""
     if len(np.unique(item_ids)) < len(item_ids):
         twice = given[int((item_ids == np.bincount(item_ids).argmax()).argmax())]
         raise InputError(f"Item {twice.item!r} has two verdicts. Keep one.")
@@ -95,19 +97,19 @@ def decide_on(session: Session, task: Task, item_ids: Codes, given: Sequence[Ver
                 value_ids[row], removed[row] = earlier[-2], earlier[-2] == NONE
 
     reviewers, notes = [v.reviewer for v in given], [v.note for v in given]
-    detail = ", ".join(map(str, given[:_TOLD]))
-    detail += f" and {len(given) - _TOLD:,} more" if len(given) > _TOLD else ""
+    detail = ", ".join(map(str, given[:_MAX_LISTED]))
+    detail += f" and {len(given) - _MAX_LISTED:,} more" if len(given) > _MAX_LISTED else ""
     verdicts.add_decisions(
         session, task, item_ids, actions.tolist(), value_ids, removed, reviewers, notes, detail
     )
 
 
 def _cut(text: str) -> str:
-    return text if len(text) <= _TOLD_LENGTH else f"{text[: _TOLD_LENGTH - 3]}..."
+    return text if len(text) <= _MAX_SHOWN else f"{text[: _MAX_SHOWN - 3]}..."
 
 
 def _values(session: Session, task: Task, given: Sequence[Verdict]) -> Codes:
-    """A reviewer picks among the task's classes, so that a slip of the finger makes no new one."""
+    """The labels' value ids. The class list is closed here, so that a typo adds no class."""
     class_list = ClassList(classes.read(session, task).entries, closed=True)
     labels = task.kind.parse(["" if verdict.label is None else verdict.label for verdict in given])
     typed = Typed(labels, np.ones(len(given), bool), lambda: np.arange(len(given)))
@@ -129,12 +131,12 @@ def ban(task: Task, annotators: Sequence[str], banned: bool) -> Edit:
 
 
 def edit_classes(
-    task: Task, kind: Event, detail: str, change: Callable[[ClassList], ClassList]
+    task: Task, event: Event, detail: str, change: Callable[[ClassList], ClassList]
 ) -> Edit:
     def edit(session: Session) -> str:
         task.kind.check_classes(before := classes.read(session, task))
         task.kind.check_classes(edited := change(before))
-        history.record(session, task, classes.edit(session, task, edited, kind, detail), kind)
+        history.record(session, task, classes.edit(session, task, edited, event, detail), event)
         return detail
 
     return edit
@@ -167,7 +169,7 @@ def undo_import(task: Task, batch: int) -> Edit:
     def edit(session: Session) -> str:
         annotations.task_of_batch(session, batch)
         revision = annotations.undo(session, task, batch)
-        # The stored consensus has learnt from this batch, so the next aggregation notes changes.
+        # In a task with a consensus, the next aggregation records the changed labels.
         if runs.last_success(session, task, "aggregate") is None:
             history.record(session, task, revision, Event.UNDO)
         classes.drop_unused(session, task)
@@ -191,7 +193,9 @@ def apply(workspace: Workspace, task: Task, edit: Edit, dry_run: bool) -> Effect
             after = votes.read(session, task)
         item_ids = to_numpy(before.items["item_id"])
         old, new = (_labels(workspace, task, stored, item_ids) for stored in (before, after))
-        changed = to_numpy(old.is_valid()) & ~to_numpy(pc.equal(old, new))
+        changed = to_numpy(old.is_valid()) & ~task.kind.same(
+            old, new, method_options(workspace, task)
+        )
         emptied = np.setdiff1d(to_numpy(before.votes["item_id"]), to_numpy(after.votes["item_id"]))
         return Effect(description, int(changed.sum()), len(emptied))
 
@@ -201,7 +205,7 @@ def apply(workspace: Workspace, task: Task, edit: Edit, dry_run: bool) -> Effect
         with database.write(publish=True) as session:
             return Effect(edit(session), None, None)
     with database.in_one_go():
-        # Votes that were waiting go first, so that the edit is the cause of all that changes next.
+        # New votes are aggregated first, so that only the edit causes the changes counted below.
         running.run(workspace, task, aggregate.STEP)
         with database.write() as session:
             since, voted = history.latest(session), votes.n_items_voted_on(session, task)

@@ -47,7 +47,7 @@ def gathered(source):
 
 
 def numbers(source):
-    return np.concatenate([part.values for part in source.parts() if part.form != "group"])
+    return np.concatenate([batch.values for batch in source.batches() if batch.form != "group"])
 
 
 def image_at(path, seed=0):

@@ -1,26 +1,20 @@
-"""Annotation platforms' exports. A new platform is a subclass of `Platform`, listed here."""
+"""Annotation platforms' exports. A platform's importer is a subclass of `Platform`."""
 
-from labelstore.importers.platforms.appen import Appen
-from labelstore.importers.platforms.doccano import Doccano
-from labelstore.importers.platforms.label_studio import LabelStudio, LabelStudioFlat
-from labelstore.importers.platforms.mturk import MTurk
 from labelstore.importers.platforms.platform import Platform
-from labelstore.importers.platforms.prodigy import Prodigy
-from labelstore.importers.platforms.sagemaker import SageMaker, SageMakerWorkers
-from labelstore.importers.platforms.toloka import Toloka
-from labelstore.importers.platforms.zooniverse import Zooniverse
+from labelstore.plugins import Registry
 
-__all__ = ["PLATFORMS", "Platform"]
-
-PLATFORMS: tuple[type[Platform], ...] = (
-    Zooniverse,
-    MTurk,
-    Toloka,
-    Appen,
-    Prodigy,
-    SageMaker,
-    SageMakerWorkers,
-    Doccano,
-    LabelStudio,
-    LabelStudioFlat,
+# A file goes to the first importer that recognises it. Outside packages come after these.
+IMPORTERS: Registry[type[Platform]] = Registry(
+    "importers",
+    "a platform",
+    {
+        "zooniverse": "labelstore.importers.platforms.zooniverse:Zooniverse",
+        "mturk": "labelstore.importers.platforms.mturk:MTurk",
+        "toloka": "labelstore.importers.platforms.toloka:Toloka",
+        "appen": "labelstore.importers.platforms.appen:Appen",
+        "prodigy": "labelstore.importers.platforms.prodigy:Prodigy",
+        "sagemaker": "labelstore.importers.platforms.sagemaker:SageMaker",
+        "doccano": "labelstore.importers.platforms.doccano:Doccano",
+        "label-studio": "labelstore.importers.platforms.label_studio:LabelStudio",
+    },
 )

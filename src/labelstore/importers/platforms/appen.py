@@ -14,7 +14,7 @@ from labelstore.importers.tables.table import Record, Table
 
 
 class Appen(Platform):
-    name, title = "appen", "Appen"
+    title = "Appen"
     item, annotator = "_unit_id", "_worker_id"
     columns = ("_unit_id", "_worker_id", "_id", "_created_at", "_tainted", "_golden")
     joiner = "\n"

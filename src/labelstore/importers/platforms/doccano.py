@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from labelstore.importers.batches import FILE_NAME
 from labelstore.importers.names import role_of
 from labelstore.importers.platforms.platform import (
-    Answer,
+    FreeText,
     Platform,
+    RawAnswer,
     Submission,
-    Text,
     as_answer,
     decoded,
     has_columns,
@@ -20,7 +20,7 @@ _LABELS = ("label", "labels", "cats", "entities")
 
 
 class Doccano(Platform):
-    name, title = "doccano", "doccano"
+    title = "doccano"
     item, annotator = "id", "user"
     columns = ("id", "text", "user", "annotations", *_LABELS)
     joiner = "#"
@@ -62,14 +62,14 @@ class Doccano(Platform):
             yield Submission(record["id"], None, {}, record, rejected=UNANSWERED)
 
 
-def _answer(value: object) -> Answer:
+def _answer(value: object) -> RawAnswer:
     """A member's file lists every example, so no label means that it was not annotated."""
     return as_answer(decoded(value)) or None
 
 
-def _old_answer(annotations: list[Record]) -> Answer:
+def _old_answer(annotations: list[Record]) -> RawAnswer:
     if "start_offset" in annotations[0]:
         return as_answer(annotations)
     if "text" in annotations[0]:
-        return Text("\n".join(annotation["text"] for annotation in annotations))
+        return FreeText("\n".join(annotation["text"] for annotation in annotations))
     return as_answer([annotation["label"] for annotation in annotations])

@@ -1,4 +1,4 @@
-"""From any platform's submissions to batches of annotations."""
+"""Turns any platform's submissions into batches of annotations."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,10 +12,11 @@ from labelstore import arrays
 from labelstore.importers import cells
 from labelstore.importers.batches import reading, settings
 from labelstore.importers.names import best_named, key, listed, shown, words
-from labelstore.importers.platforms.platform import Answer, Parts, Platform, Submission, Unusable
-from labelstore.importers.platforms.questions import Questions
+from labelstore.importers.platforms.platform import Parts, Platform, RawAnswer, Submission, Unusable
+from labelstore.importers.platforms.questions import QuestionTally
 from labelstore.importers.reading import NONE, Reading
 from labelstore.importers.tables.json_records import HALF_A_CHARACTER
+from labelstore.protocols.kind import AnswerForm
 
 _SUGGESTIONS = "Suggestions by a model left out (--suggestions takes them as machine votes)"
 _SURVEYED = 2_000
@@ -24,8 +25,8 @@ _TEXTS = ("item", "annotator", "time", "platform_id", "rejected", "text", "image
 _UPLOAD_PREFIX = re.compile(r"^(?:.*/)?upload/\d+/(?:[0-9a-f]{8}-)?")
 
 
-class Export:
-    """The question and its kind are settled on the first submissions; the rest are held to that."""
+class ExportReader:
+    """The first submissions decide the question and its form, and the rest must fit those."""
 
     def __init__(self, platform: Platform) -> None:
         self._platform, self._table = platform, platform.table
@@ -37,25 +38,25 @@ class Export:
                 f"a {platform.title} export names its own annotators. Drop --annotator, or pass "
                 "--format long to read it as a plain table."
             )
-        self._questions = Questions(platform)
+        self._questions = QuestionTally(platform)
         self._wanted = platform.question
         first = self._survey()
         self._chosen = self._questions.choose(self._wanted)
         self._pattern = self._wanted if "*" in (self._wanted or "") else None
         mapping["question"] = self._pattern or self._chosen[0]
-        implied = "multilabel" if "delimiter" in mapping else self._questions.kind(self._chosen)
-        self._kind = options.kind or implied
-        if platform.joiner and self._kind == "multilabel":
+        found = AnswerForm.SEVERAL if "delimiter" in mapping else self._questions.form(self._chosen)
+        self._form = options.form or found
+        if platform.joiner and self._form is AnswerForm.SEVERAL:
             mapping.setdefault("delimiter", platform.joiner)
         self._find_fields(first)
         self._first_unasked = ""
 
     def read(self) -> Reading:
         options = self._platform.options
-        return reading(self._table, options, self._mapping, self._kind, self._batches())
+        return reading(self._table, options, self._mapping, self._form, self._batches())
 
     def _survey(self) -> Mapping[str, Any]:
-        """Tally answers until the question shows. Returns the first value of each item field."""
+        """Tally answers until the question is seen. Returns the first value of each item field."""
         fields: dict[str, Any] = {}
         stream, found = self._submissions(), False
         while not found and (some := list(islice(stream, _SURVEYED))):
@@ -136,12 +137,12 @@ class Export:
                 item = _UPLOAD_PREFIX.sub("", cells.typed(fields.get(id_field)) or "")
             answer, gold = answers.get(question), one.gold.get(question)
             text, image = fields.get(text_field), fields.get(image_field)  # type: ignore[arg-type]
-            if item == previous:  # a page of text need not be carried once for each annotator
+            if item == previous:  # An item's content is needed only once.
                 text = image = None
             previous = item
             if self._pattern:
                 answer = Parts({n.split(".", 1)[-1]: answers.get(n) for n in self._chosen})
-            parts: Iterable[tuple[Any, Answer, Answer]] = [(item, answer, gold)]
+            parts: Iterable[tuple[Any, RawAnswer, RawAnswer]] = [(item, answer, gold)]
             if isinstance(answer, Parts):
                 golds = gold if isinstance(gold, Parts) else {}
                 parts = [(f"{item}/{part}", answer[part], golds.get(part)) for part in answer]
@@ -161,7 +162,7 @@ class Export:
                 )  # fmt: skip
 
     def _is_asked(self, row: int, submission: Submission) -> bool:
-        """Whether a submission bears on the question; stops at a rival question seen only now."""
+        """Whether the submission was asked the question. Stops if a second question turns up."""
         answers, questions = submission.answers, self._questions
         if self._wanted is None and (
             new := [n for n in answers if answers[n] and n not in questions]
@@ -189,9 +190,15 @@ class Export:
         return arrays.table(**columns)
 
     def _labels(self, answers: Any) -> pa.Array:
-        if self._kind != "multilabel" and not any(isinstance(one, list) for one in answers):
+        if self._form is not AnswerForm.SEVERAL and not any(
+            isinstance(one, list) for one in answers
+        ):
             labels, joiner = cells.strings(answers), self._platform.joiner
-            if joiner and self._kind != "text" and cells.matches(labels, f".[{joiner}].").any():
+            if (
+                joiner
+                and self._form is not AnswerForm.FREE_TEXT
+                and cells.matches(labels, f".[{joiner}].").any()
+            ):
                 self._table.note(
                     f"Answers that hold {joiner!r} were each kept as one class. If they are "
                     "several labels, import the file with --kind multilabel."
@@ -202,10 +209,15 @@ class Export:
             [cells.as_set(one, delimiter) if isinstance(one, str) else one for one in answers]
         )
 
-    def _one_gold(self, gold: Answer) -> Answer:
+    def _one_gold(self, gold: RawAnswer) -> RawAnswer:
         """A test question that accepts any of several answers has no one known answer."""
         joiner = self._platform.joiner
-        if self._kind != "multilabel" and joiner and isinstance(gold, str) and joiner in gold:
+        if (
+            self._form is not AnswerForm.SEVERAL
+            and joiner
+            and isinstance(gold, str)
+            and joiner in gold
+        ):
             self._table.note("Test questions that accept several answers were not taken as gold.")
             return None
         return None if isinstance(gold, Unusable | Parts) else gold

@@ -8,11 +8,11 @@ from typing import Any
 from labelstore.importers.cells import typed
 from labelstore.importers.names import role_of
 from labelstore.importers.platforms.platform import (
-    Answer,
+    FreeText,
     Parts,
     Platform,
+    RawAnswer,
     Submission,
-    Text,
     Unusable,
     as_answer,
     decoded,
@@ -27,13 +27,17 @@ _GROUND_TRUTH = "Annotations marked as ground truth, which also became gold (--g
 
 
 class LabelStudio(Platform):
-    name, title = "label-studio", "Label Studio"
+    title = "Label Studio"
     item, annotator = "id", "completed_by"
 
     @classmethod
     def recognises(cls, table: Table) -> bool:
         lists = ("annotations", "completions", "predictions")
         return any(has_columns(table, "data", name) for name in lists)
+
+    @classmethod
+    def variant(cls, table: Table) -> type[Platform]:
+        return cls if cls.recognises(table) else LabelStudioFlat
 
     def submissions(self, record: Record) -> Iterator[Submission]:
         item, data = self._task_id(record), record["data"]
@@ -60,7 +64,7 @@ class LabelStudio(Platform):
         if not annotations:
             yield Submission(item, None, {}, data, rejected=UNANSWERED)
         for prediction in record.get("predictions") or ():
-            if isinstance(prediction, dict):  # otherwise only its id was exported
+            if isinstance(prediction, dict):  # Otherwise only its id was exported.
                 model = prediction.get("model_version") or "model"
                 answers = _answers(prediction["result"])
                 yield Submission(
@@ -68,7 +72,7 @@ class LabelStudio(Platform):
                 )
 
     def _task_id(self, record: Record) -> Any:
-        """Tasks of a further project are set apart, since its ids may start at 1 again."""
+        """Ids of a second project get its number as a prefix, since they may start at 1 again."""
         if (project := record.get("project")) is not None:
             first = self.mapping.setdefault("project", self.remembered.get("project", str(project)))
             if str(project) != first and self.mapping["item"] == self.item:
@@ -80,12 +84,12 @@ class LabelStudio(Platform):
         return record["id"]
 
 
-def _answers(results: list[Record]) -> dict[str, Answer]:
+def _answers(results: list[Record]) -> dict[str, RawAnswer]:
     """An answer is about a region if it has coordinates, or shares its id with another result."""
-    answers: dict[str, Answer] = {}
+    answers: dict[str, RawAnswer] = {}
     uses = Counter(result.get("id") for result in results) if len(results) > 1 else {}
     for result in results:
-        if "from_name" not in result:  # a relation between regions
+        if "from_name" not in result:  # This is a relation between regions.
             continue
         question, value, region = str(result["from_name"]), result["value"], result.get("id")
         answer = _answer(result["type"], value)
@@ -99,13 +103,13 @@ def _answers(results: list[Record]) -> dict[str, Answer]:
     return answers
 
 
-def _answer(control: str, value: Record) -> Answer:
+def _answer(control: str, value: Record) -> RawAnswer:
     if control == "choices":
         choices = value["choices"]
         return _path(choices[0]) if len(choices) == 1 else list(map(_path, choices))
     if control == "textarea":
         text = value["text"]
-        return Text(text if isinstance(text, str) else "\n".join(text))
+        return FreeText(text if isinstance(text, str) else "\n".join(text))
     if control == "taxonomy":
         return [_path(path) for path in value["taxonomy"]]
     if control in ("rating", "number", "datetime"):
@@ -122,7 +126,7 @@ def _path(choice: Any) -> str:
 class LabelStudioFlat(Platform):
     """A row for each annotation, in which nothing tells the task's data from the answers."""
 
-    name, title = "label-studio", "Label Studio"
+    title = "Label Studio"
     item, annotator = "id", "annotator"
     columns = (
         *("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"),
@@ -161,9 +165,9 @@ class LabelStudioFlat(Platform):
         yield Submission(record["id"], annotator, answers, fields, time, record["annotation_id"])
 
 
-def _flat_answer(value: Any) -> Answer:
+def _flat_answer(value: Any) -> RawAnswer:
     if _is_texts(value):
-        return Text("\n".join(value))
+        return FreeText("\n".join(value))
     one = value[0] if isinstance(value, list) and len(value) == 1 else value
     if isinstance(one, dict) and len(one) == 1:
         (control,) = one
@@ -177,4 +181,4 @@ def _is_texts(value: Any) -> bool:
 
 def _by_region(texts: list[str]) -> Parts:
     """Beside regions, a list holds a text for each. The flat export drops their ids."""
-    return Parts({str(number): Text(text) for number, text in enumerate(texts, 1)})
+    return Parts({str(number): FreeText(text) for number, text in enumerate(texts, 1)})

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from labelstore.importers.platforms.platform import (
-    Answer,
     Platform,
+    RawAnswer,
     Submission,
     as_answer,
     decoded,
@@ -16,7 +16,7 @@ from labelstore.importers.tables.table import Record, Table
 
 
 class MTurk(Platform):
-    name, title = "mturk", "Mechanical Turk"
+    title = "Mechanical Turk"
     item, annotator = "HITId", "WorkerId"
     columns = ("HITId", "WorkerId", "AssignmentId", "AssignmentStatus", "SubmitTime")
     joiner = "|"
@@ -32,7 +32,7 @@ class MTurk(Platform):
         self.needed = [*self.columns, *self._inputs, *self._answers]
 
     def submissions(self, record: Record) -> Iterator[Submission]:
-        answers: dict[str, Answer] = {}
+        answers: dict[str, RawAnswer] = {}
         for name in self._answers:
             value = decoded(record[name])
             if name.lower() == "answer.taskanswers" and isinstance(value, list) and value:

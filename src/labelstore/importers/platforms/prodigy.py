@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from labelstore.importers.platforms.platform import (
-    Answer,
+    FreeText,
+    MultipleChoice,
     Platform,
+    RawAnswer,
     Submission,
-    Text,
-    Ticks,
     Unusable,
     as_answer,
     has_columns,
@@ -16,7 +16,7 @@ from labelstore.importers.tables.table import Record, Table
 
 
 class Prodigy(Platform):
-    name, title = "prodigy", "Prodigy"
+    title = "Prodigy"
     item, annotator = "_input_hash", "_annotator_id"
     branches = True
 
@@ -28,16 +28,18 @@ class Prodigy(Platform):
         verdict, view = str(record["answer"]).lower(), record.get("_view_id")
         if verdict not in ("accept", "reject", "ignore"):
             raise ValueError("its answer is not accept, reject or ignore")
-        answers: dict[str, Answer] = {}
+        answers: dict[str, RawAnswer] = {}
         is_binary = False
         if "accept" in record or "options" in record:
             ticks = as_answer(record.get("accept") or [])
             is_multiple = (record.get("config") or {}).get("choice_style") == "multiple"
-            answers["accept"] = Ticks(ticks) if is_multiple and isinstance(ticks, list) else ticks
+            answers["accept"] = (
+                MultipleChoice(ticks) if is_multiple and isinstance(ticks, list) else ticks
+            )
         elif "spans" in record and view != "classification":
             answers["spans"] = Unusable("spans")
         elif typed_in := record.keys() & {"user_input", "transcript"}:
-            answers |= {name: Text(record[name] or "") for name in typed_in}
+            answers |= {name: FreeText(record[name] or "") for name in typed_in}
         else:
             answers[str(record.get("label", "answer"))], is_binary = verdict, True
         rejected = "ignored" if verdict == "ignore" else None

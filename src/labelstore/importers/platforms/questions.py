@@ -1,4 +1,4 @@
-"""Which of an export's questions to read, and what kind of answer it takes."""
+"""Which of an export's questions to read, and what form its answers have."""
 
 import re
 from collections import Counter, defaultdict
@@ -7,30 +7,31 @@ from fnmatch import fnmatchcase
 from labelstore.errors import InputError
 from labelstore.importers.names import key, shown
 from labelstore.importers.platforms.platform import (
-    Answer,
+    FreeText,
+    MultipleChoice,
     Parts,
     Platform,
+    RawAnswer,
     Submission,
-    Text,
-    Ticks,
     Unusable,
 )
+from labelstore.protocols.kind import AnswerForm
 
 _LISTED = 40
 
 
-class Questions:
+class QuestionTally:
     """The answers seen so far, by question. Blank answers tell nothing and are not counted."""
 
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
         self._submissions = 0
         self._first_row: dict[str, int] = {}
-        self._shapes: defaultdict[str, Counter[str | Unusable]] = defaultdict(Counter)
+        self._forms: defaultdict[str, Counter[AnswerForm | Unusable]] = defaultdict(Counter)
         self._strings: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
     def __contains__(self, question: str) -> bool:
-        return question in self._shapes
+        return question in self._forms
 
     def add(self, row: int, submission: Submission) -> None:
         self._submissions += any(submission.answers.values())
@@ -38,32 +39,32 @@ class Questions:
             for one in answer.values() if isinstance(answer, Parts) else [answer]:
                 if one:
                     self._first_row.setdefault(question, row)
-                    self._shapes[question][_shape(one)] += 1
+                    self._forms[question][_form_of(one)] += 1
                     if isinstance(one, str):
                         self._strings[question][one] += 1
 
     def matching(self, wanted: str) -> list[str]:
-        """The questions of this name, else those that end in it, have it as wording, or fit it."""
+        """The questions that match by full name, or else by pattern, short name or wording."""
         titles, sought = self._platform.titles, key(wanted)
-        if wanted in self._shapes:
+        if wanted in self._forms:
             return [wanted]
         if "*" in wanted:
             return [
                 name
-                for name in self._shapes
-                if any(fnmatchcase(form, wanted) for form in _short_forms(name))
+                for name in self._forms
+                if any(fnmatchcase(short, wanted) for short in _short_names(name))
             ]
         return [
             name
-            for name in self._shapes
-            if sought in map(key, [*_short_forms(name), titles.get(name) or name])
+            for name in self._forms
+            if sought in map(key, [*_short_names(name), titles.get(name) or name])
         ]
 
     def choose(self, wanted: str | None) -> list[str]:
-        """One question; or, for a pattern, several that ask the same of an item's parts."""
-        if not self._shapes:
+        """The one question to read. A pattern may give several, one for each part of an item."""
+        if not self._forms:
             raise self._platform.table.error("it holds no answers. Export it again with them.")
-        names = list(self._shapes) if wanted is None else self.matching(wanted)
+        names = list(self._forms) if wanted is None else self.matching(wanted)
         if not names:
             raise self._refusal(f"no question {shown(wanted or '')} has answers in it")
         usable = [name for name in names if not self.unusable(name)]
@@ -74,8 +75,8 @@ class Questions:
             )
         if wanted is not None and ("*" in wanted or len(usable) == 1):
             return usable
-        # A rare aside in a drawing project is not what the project asks.
-        if len(usable) == 1 and 2 * self._shapes[usable[0]].total() >= self._submissions:
+        # A drawing project may have one rarely used comment box, which is not its question.
+        if len(usable) == 1 and 2 * self._forms[usable[0]].total() >= self._submissions:
             return usable
         raise self.ambiguity(names)
 
@@ -84,14 +85,15 @@ class Questions:
 
     def unusable(self, question: str) -> str | None:
         """What a question's answers mostly are, unless they are classes or texts."""
-        shape = self._shapes[question].most_common(1)[0][0]
-        return shape.what if isinstance(shape, Unusable) else None
+        form = self._forms[question].most_common(1)[0][0]
+        return form.what if isinstance(form, Unusable) else None
 
-    def kind(self, questions: list[str]) -> str | None:
-        shapes = {shape for name in questions for shape in self._shapes[name]}
-        if "text" in shapes:
-            return "text"
-        return "multilabel" if "several" in shapes or self._joins_ticks(questions) else None
+    def form(self, questions: list[str]) -> AnswerForm:
+        forms = {form for name in questions for form in self._forms[name]}
+        if AnswerForm.FREE_TEXT in forms:
+            return AnswerForm.FREE_TEXT
+        several = AnswerForm.SEVERAL in forms or self._joins_ticks(questions)
+        return AnswerForm.SEVERAL if several else AnswerForm.ONE
 
     def _joins_ticks(self, questions: list[str]) -> bool:
         """Whether the platform's joiner stands between labels, and is not just in the text."""
@@ -102,7 +104,7 @@ class Questions:
         return all(parts) and 2 * sum(part in answers for part in parts) >= len(parts) > 0
 
     def _refusal(self, cause: str, names: list[str] | None = None) -> InputError:
-        names = sorted(names or self._shapes, key=_in_natural_order)
+        names = sorted(names or self._forms, key=_in_natural_order)
         lines = [f"  {self._described(name)}" for name in names[:_LISTED]]
         if len(names) > _LISTED:
             lines.append(f"  and {len(names) - _LISTED:,} more")
@@ -123,15 +125,15 @@ class Questions:
         return f"{heading}: {first}" + (f", with answers such as {examples}" if examples else "")
 
 
-def _shape(answer: Answer) -> str | Unusable:
+def _form_of(answer: RawAnswer) -> AnswerForm | Unusable:
     if isinstance(answer, Unusable):
         return answer
-    if isinstance(answer, list):
-        return "several" if len(answer) > 1 or isinstance(answer, Ticks) else "one"
-    return "text" if isinstance(answer, Text) else "one"
+    if isinstance(answer, MultipleChoice) or (isinstance(answer, list) and len(answer) > 1):
+        return AnswerForm.SEVERAL
+    return AnswerForm.FREE_TEXT if isinstance(answer, FreeText) else AnswerForm.ONE
 
 
-def _short_forms(name: str) -> list[str]:
+def _short_names(name: str) -> list[str]:
     """`Answer.colour` may be called `colour`, and `371/T5` may be called `T5`."""
     return [name, re.split("[./:]", name, maxsplit=1)[-1]]
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import orjson
 
 from labelstore.importers.platforms.platform import (
-    Answer,
+    MultipleChoice,
     Platform,
+    RawAnswer,
     Submission,
-    Ticks,
     Unusable,
     as_answer,
     form_answers,
@@ -22,7 +22,7 @@ _METADATA = "-metadata"
 class SageMaker(Platform):
     """A manifest holds each job's consolidated label, so a job counts as one annotator."""
 
-    name, title = "sagemaker", "SageMaker"
+    title = "SageMaker"
     item, annotator = "source-ref", "job-name"
     branches = True
 
@@ -30,6 +30,10 @@ class SageMaker(Platform):
     def recognises(cls, table: Table) -> bool:
         has_source = has_columns(table, "source-ref") or has_columns(table, "source")
         return has_source and any(name.endswith(_METADATA) for name in table.header)
+
+    @classmethod
+    def variant(cls, table: Table) -> type[Platform]:
+        return cls if cls.recognises(table) else SageMakerWorkers
 
     def submissions(self, record: Record) -> Iterator[Submission]:
         item = record.get("source-ref") or record["source"]
@@ -48,11 +52,11 @@ class SageMaker(Platform):
                 )
 
 
-def _answer(value: object, metadata: Record) -> Answer:
+def _answer(value: object, metadata: Record) -> RawAnswer:
     if "class-name" in metadata:
         return as_answer(metadata["class-name"])
     if isinstance(value, list) and "class-map" in metadata:
-        return Ticks(str(metadata["class-map"][str(number)]) for number in value)
+        return MultipleChoice(str(metadata["class-map"][str(number)]) for number in value)
     if "segmentation" in metadata.get("type", ""):
         return Unusable("masks")
     if isinstance(value, dict):
@@ -61,7 +65,7 @@ def _answer(value: object, metadata: Record) -> Answer:
 
 
 class SageMakerWorkers(Platform):
-    name, title = "sagemaker", "SageMaker"
+    title = "SageMaker"
     item, annotator = "dataObject", "workerId"
 
     @classmethod

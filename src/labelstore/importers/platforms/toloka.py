@@ -18,7 +18,7 @@ _NOT_COUNTED = ("rejected", "expired", "skipped")
 
 
 class Toloka(Platform):
-    name, title = "toloka", "Toloka"
+    title = "Toloka"
     item, annotator = "INPUT:*", "ASSIGNMENT:worker_id"
     columns = tuple(
         f"ASSIGNMENT:{name}"

@@ -7,10 +7,10 @@ import orjson
 
 from labelstore.importers.cells import typed
 from labelstore.importers.platforms.platform import (
-    Answer,
+    MultipleChoice,
     Platform,
+    RawAnswer,
     Submission,
-    Ticks,
     as_answer,
     has_columns,
 )
@@ -21,7 +21,7 @@ _GOLD_STANDARD = "Gold-standard classifications, which also became gold (--gold 
 
 
 class Zooniverse(Platform):
-    name, title = "zooniverse", "Zooniverse"
+    title = "Zooniverse"
     item, annotator = "subject_ids", "user_name"
     columns = (
         *("classification_id", "user_name", "workflow_id", "workflow_version", "created_at"),
@@ -55,7 +55,7 @@ class Zooniverse(Platform):
         self.tally[note] += 1
         if note is _OTHER_WORKFLOW:
             return
-        answers: dict[str, Answer] = {}
+        answers: dict[str, RawAnswer] = {}
         self._gather(orjson.loads(record["annotations"]), workflow, answers)
         fields: Record = {}
         if "subject_data" in record:
@@ -74,13 +74,13 @@ class Zooniverse(Platform):
         yield one
 
     def _describe(self, workflow: str, version: str | None) -> str:
-        """Tasks can change with the major version, so the user hears of each."""
+        """Tasks can change with the major version, so each version gets a note."""
         major = str(version).partition(".")[0]
         is_wanted = self._workflow in ("", str(workflow)) and self._version in ("", major)
         note = f"Classifications in workflow {workflow}@{major}" if is_wanted else _OTHER_WORKFLOW
         return self._versions.setdefault((workflow, version), note)
 
-    def _gather(self, tasks: list[Record], workflow: str, answers: dict[str, Answer]) -> None:
+    def _gather(self, tasks: list[Record], workflow: str, answers: dict[str, RawAnswer]) -> None:
         for task in tasks:
             question = f"{workflow}/{task['task']}"
             value: Any = task.get("value")
@@ -88,7 +88,7 @@ class Zooniverse(Platform):
                 self.titles[question] = str(task.get("task_label") or "")
             if isinstance(value, str):
                 answers[question] = value
-            elif _holds(value, "task"):  # a combo task
+            elif _holds(value, "task"):  # A combo task holds other tasks.
                 self._gather(value, workflow, answers)
             elif _holds(value, "select_label"):
                 self._gather_dropdowns(value, question, answers)
@@ -96,7 +96,7 @@ class Zooniverse(Platform):
                 answers[question] = _answer(value)
 
     def _gather_dropdowns(
-        self, dropdowns: list[Record], task: str, answers: dict[str, Answer]
+        self, dropdowns: list[Record], task: str, answers: dict[str, RawAnswer]
     ) -> None:
         for dropdown in dropdowns:
             title = str(dropdown["select_label"])
@@ -112,10 +112,10 @@ def _holds(value: Any, key: str) -> bool:
     )
 
 
-def _answer(value: Any) -> Answer:
-    if _holds(value, "choice"):  # a survey: the species seen
-        return Ticks(str(sighting["choice"]) for sighting in value)
+def _answer(value: Any) -> RawAnswer:
+    if _holds(value, "choice"):  # A survey task lists the species seen.
+        return MultipleChoice(str(sighting["choice"]) for sighting in value)
     if isinstance(value, dict) and "select_label" in value:
         return typed(value.get("label", value.get("value")))
     answer = as_answer(value)
-    return Ticks(answer) if isinstance(answer, list) else answer
+    return MultipleChoice(answer) if isinstance(answer, list) else answer

@@ -1,4 +1,4 @@
-"""Files, frames and Arrow tables as one kind of table. A file is told by its content."""
+"""Files, frames and Arrow tables behind one interface. A file's content decides its format."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""CSV and its relatives, parsed by Arrow with nothing left to its guesses.
+"""CSV and other delimited text. Arrow parses every cell as a string, and guesses no type.
 
 A row's number is the line on which it starts, as an editor shows it.
 """
@@ -71,7 +71,7 @@ class Delimited(Grid):
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         line = self._header_line + 1
-        for parsed in _ahead(self._parse, self._runs()):
+        for parsed in _map_ahead(self._parse, self._runs()):
             if parsed is None:
                 self.reject(
                     line,
@@ -117,7 +117,7 @@ class Delimited(Grid):
         yield self._unpadded(rest and rest + "\n"), True
 
     def _unpadded(self, lines: str) -> bytes:
-        """Arrow sees no quote behind a blank, as in `a, "b, c"`."""
+        """Remove blanks before opening quotes, as in `a, "b, c"`, since Arrow would miss those."""
         if self._padded:
             lines = re.sub(rf'(?m)(^|[{self.separator}]) *({_QUOTED}+")', r"\1\2", lines)
         return lines.encode()
@@ -214,8 +214,8 @@ class Delimited(Grid):
         return f"the row has {count} where the header has {self._headed}. {remedy}"
 
 
-def _ahead(work: Callable[[Given], Made], inputs: Iterator[Given]) -> Iterator[Made]:
-    """`map` in threads, a few inputs ahead; but not of the first, as a sample needs no more."""
+def _map_ahead(work: Callable[[Given], Made], inputs: Iterator[Given]) -> Iterator[Made]:
+    """`map` in threads, a few inputs ahead. The first runs alone, since a sample needs no more."""
     yield from map(work, islice(inputs, 1))
     with ThreadPoolExecutor(_THREADS) as pool:
         pending: deque[Future[Made]] = deque()
@@ -230,7 +230,7 @@ def _first_rows(head: str, separator: str) -> tuple[list[list[str]], list[int]]:
     """The first records, and the line on which each ends."""
     reader = csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=True)
     rows, last_lines = [], []
-    with suppress(csv.Error):  # a cell too long for this parser; the rows above it are enough
+    with suppress(csv.Error):  # If a cell is too long, the rows above it are enough.
         for row in islice(reader, HEAD_ROWS):
             rows.append(row)
             last_lines.append(reader.line_num)
@@ -238,7 +238,7 @@ def _first_rows(head: str, separator: str) -> tuple[list[list[str]], list[int]]:
 
 
 def _regularity(head: str, separator: str) -> tuple[int, int, int]:
-    """How well a separator explains the first rows: names that we know, then even widths."""
+    """A separator's score: first by the column names that it finds, then by even row widths."""
     rows = _first_rows(head, separator)[0]
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not widths or (position := find_header(rows)) is None:

@@ -1,4 +1,8 @@
-"""JSON Lines and JSON arrays of objects, streamed."""
+"""JSON Lines and JSON arrays of objects, streamed.
+
+The standard decoder reads each record. ijson is slower on nested exports, refuses NaN, and
+silently turns a lone surrogate into `?`.
+"""
 
 import json
 import re
@@ -64,7 +68,7 @@ class JsonRecords(Table):
         return self._runs(None)
 
     def _schema(self, names: Sequence[str]) -> pa.Schema | None:
-        """That of the first lines, if these columns are plain or flat lists: the rest are text."""
+        """A schema with which Arrow can parse the lines, if these columns are flat."""
         if self._is_array or (fields := _type_of(self._first)) is None:
             return None
         types = {field.name: getattr(field.type, "value_type", field.type) for field in fields}
@@ -72,7 +76,7 @@ class JsonRecords(Table):
         return pa.schema(fields) if is_flat else None
 
     def _runs(self, schema: pa.Schema | None) -> Iterator[tuple[int, Any]]:
-        """Each record beside its row; or, for many lines that all fit the schema, a table."""
+        """Yield each record with its row number. Lines that fit the schema come as one table."""
         decode = json.JSONDecoder().raw_decode
         pieces = self._file.pieces()
         text = next(pieces)
@@ -166,7 +170,7 @@ def _type_of(values: list[Any], depth: int = 0) -> pa.DataType | None:
     """The one type that these values have, if there is one."""
     values = [value for value in values if value is not None]
     types = set(map(type, values)) or {str}
-    if types == {int, float} and depth > 1:  # in a column of its own, an integer may be a long id
+    if types == {int, float} and depth > 1:  # At the top level, an integer may be a long id.
         return pa.float64()
     if len(types) > 1 or depth > _DEEPEST_TYPE:
         return None
@@ -191,7 +195,7 @@ def _whole_lines(text: str, schema: pa.Schema) -> pa.Table | None:
             pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
             pyarrow.json.ParseOptions(schema, unexpected_field_behavior="error"),
         )
-        lines.validate(full=True)  # an escape may spell half of a character
+        lines.validate(full=True)  # This fails if an escape spelt a lone surrogate.
     except pa.ArrowException:
         return None
     return lines if len(lines) == data.count(b"\n{") + 1 == data.count(b"\n") else None

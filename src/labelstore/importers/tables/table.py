@@ -1,4 +1,4 @@
-"""What every source is to its readers: named columns, streamed, with each row's place."""
+"""The interface of every source: named columns, read in batches, with each row's number."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -96,7 +96,7 @@ class Table(ABC):
         )
 
     def find_extra(self, role: str, given: str | None, taken: Collection[Any]) -> str | None:
-        """As `find`, for a column that may be done without; an image must be a file or a link."""
+        """As `find`, for an optional column. An image must be a file or a link."""
         name = None if given == NONE else self.find(role, given, taken)
         if name and role == "image":
             column = self.sample[name]
@@ -109,7 +109,7 @@ class Table(ABC):
         if name is None or name in self.written:
             return name
         alike = [column for column in self.header if key(column) == key(name)]
-        if len(alike) > 1:  # Appen has both `_id` and `id`
+        if len(alike) > 1:  # Appen has both `_id` and `id`.
             alike = [column for column in alike if column.casefold() == name.casefold()]
         return alike[0] if len(alike) == 1 else None
 
@@ -124,7 +124,7 @@ class Table(ABC):
             ) from None
 
     def plain(self, batch: pa.Table, column: str) -> pa.Array:
-        """As `text`, where lists make no sense."""
+        """As `text`, for a column that must not hold lists."""
         if cells.is_list(batch[column]):
             raise self.error(f"column {shown(column)} holds lists. Name a column of single values.")
         return self.text(batch, column)

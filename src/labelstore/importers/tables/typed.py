@@ -91,7 +91,7 @@ def from_series(series: Any) -> pa.Array:
     try:
         try:
             return pa.array(series, from_pandas=True)
-        except (pa.ArrowException, OverflowError):  # mixed types, such as 7 beside "7a"
+        except (pa.ArrowException, OverflowError):  # The types are mixed, as in 7 and "7a".
             return cells.from_values(series.astype(object).where(series.notna(), None).tolist())
     except UnicodeEncodeError as error:
         raise InputError(

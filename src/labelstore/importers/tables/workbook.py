@@ -88,7 +88,7 @@ class Sheet(Grid):
 
 
 def _unpacked_size(path: Path) -> int:
-    """Without pictures, which are never read. The old .xls is not packed."""
+    """The size without pictures, which are never read. An old .xls file is not zipped."""
     if not is_zipfile(path):
         return path.stat().st_size
     with ZipFile(path) as book:

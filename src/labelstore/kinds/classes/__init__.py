@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from labelstore.arrays import to_arrow, to_strings
 from labelstore.class_list import MAX_NAME_LENGTH, ClassList
+from labelstore.errors import InputError
 from labelstore.kernels.coding import Coded, tidied
 from labelstore.kinds.classes.registry import METHODS
 from labelstore.kinds.parsing import refuse_long, single_strings, where_different
 from labelstore.plugins import Registry
-from labelstore.protocols.kind import Answers, BadRowsError, Kind, Typed
-from labelstore.records import NONE, Codes, Consensus, Mask, Measures, MethodOptions, Votes
-from labelstore.records import Offsets as Offsets
+from labelstore.protocols.kind import Answers, BadRowsError, FirstFile, Kind, Typed
+from labelstore.records import NONE, Codes, Consensus, Floats, Mask, Measures, MethodOptions, Votes
 
 if TYPE_CHECKING:
     from labelstore.protocols.card import CardLayout
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 class ClassKind(Kind):
     shape = "classes"
+    content_forms = ("features", "images", "texts")
 
     def encode(self, typed: Typed, classes: ClassList, case: str | None = None) -> Answers:
         given = Coded.of(single_strings(typed.labels))
@@ -31,12 +33,40 @@ class ClassKind(Kind):
         self.check_classes(classes)
         return Answers(given.respelled(first_names), where_different(given, first_names), classes)
 
+    def check_first_file(self, file: FirstFile) -> list[str]:
+        # A multi-label file with a row for each tick looks like people changing their minds.
+        several, pairs = file.count_pairs()
+        if several >= 20 and several > 0.05 * pairs:
+            raise InputError(
+                f"{file.name}: in {several:,} of {pairs:,} cases a person gave an item several "
+                "labels, with no times to order them. Nothing was imported. Pass --kind multilabel "
+                "if each row is a tick, or --kind class to count each person's last row."
+            )
+        counts = file.values.counts()
+        mostly_rare = 2 * (counts == 1).sum() > len(counts) > max(12, counts.sum() / 5)
+        if file.has_counts or not mostly_rare:
+            return []
+        return [
+            "Most of these classes were given only once. If the answers are typed text, import "
+            "them into a new task with --kind text."
+        ]
+
+    def declare_classes(self, classes: ClassList, names: Sequence[str]) -> ClassList:
+        return classes.declare(names)
+
     def renamed(self, values: pa.Array, names: dict[str, str]) -> pa.Array:
         return to_strings([names.get(value, value) for value in values.to_pylist()])
 
     def check_classes(self, classes: ClassList) -> None:
         if self.ordered:
             classes.require_order()
+
+    def check_predictions(self) -> None:
+        pass
+
+    def total_probability(self, probabilities: Floats) -> Floats:
+        totals: Floats = probabilities.sum(axis=1)
+        return totals
 
     @property
     def methods(self) -> Registry[Any]:
@@ -76,7 +106,7 @@ class ClassKind(Kind):
         return ClassExports(self)
 
 
-CLASS, ORDINAL = ClassKind("class"), ClassKind("ordinal", ordered=True)
+CLASS, ORDINAL = ClassKind("class", implied=True), ClassKind("ordinal", ordered=True)
 
 
 def match_classes(

@@ -17,11 +17,8 @@ from labelstore.class_list import ClassList
 from labelstore.kernels.coding import Coded, row_keys
 from labelstore.kinds.classes import ClassKind, match_classes
 from labelstore.kinds.parsing import is_list
-from labelstore.plugins import Registry as Registry
-from labelstore.protocols.kind import Answers, BadRowsError, Typed
-from labelstore.protocols.kind import Kind as Kind
-from labelstore.records import NONE, Codes, Consensus, Measures, MethodOptions, Votes
-from labelstore.records import Offsets as Offsets
+from labelstore.protocols.kind import AnswerForm, Answers, BadRowsError, FirstFile, Typed
+from labelstore.records import NONE, Codes, Consensus, Floats, Measures, MethodOptions, Votes
 
 if TYPE_CHECKING:
     from labelstore.protocols.card import CardLayout
@@ -29,10 +26,11 @@ if TYPE_CHECKING:
 
 
 class SetKind(ClassKind):
-    """It has the methods, models and card of classes, with a yes or no for each class."""
+    """A set is a yes or no for each class, so it shares the methods and models of classes."""
 
     shape = "sets"
     takes_several = True
+    answer_form = AnswerForm.SEVERAL
 
     def encode(self, typed: Typed, classes: ClassList, case: str | None = None) -> Answers:
         n_rows = len(typed.labels)
@@ -61,14 +59,21 @@ class SetKind(ClassKind):
         raw = as_typed.take(to_arrow(every, to_numpy(pc.equal(as_typed, values))))
         return Answers(Coded.of(values.take(to_arrow(every, skipped))), raw, classes, first_rows)
 
+    def check_first_file(self, file: FirstFile) -> list[str]:
+        return []
+
+    def total_probability(self, probabilities: Floats) -> Floats:
+        # Classes do not exclude each other, so their probabilities may add up to anything.
+        return np.ones(len(probabilities), probabilities.dtype)
+
     def parse(self, labels: Sequence[str | Sequence[str]]) -> pa.Array:
         sets = [_names(label) if isinstance(label, str) else list(label) for label in labels]
         return pa.array(sets, pa.list_(pa.large_string()))
 
     def renamed(self, values: pa.Array, names: dict[str, str]) -> pa.Array:
         def respelled(value: str) -> str:
-            members = _members(value)
-            if value in names or members is None:  # the classes themselves are values too
+            members = _array_members(value)
+            if value in names or members is None:  # A class's own name is a value too.
                 return names.get(value, value)
             return set_text(names.get(name, name) for name in members)
 
@@ -126,18 +131,19 @@ class SetKind(ClassKind):
         return SetExports(self)
 
 
-MULTILABEL = SetKind("multilabel")
+MULTILABEL = SetKind("multilabel", implied=True)
 
 
 def _names(text: str) -> list[str]:
     """A set typed as a JSON array, or as names between commas."""
-    members = _members(text)
+    members = _array_members(text)
     return text.split(",") if members is None else members
 
 
-def _members(text: str) -> list[str] | None:
+def _array_members(text: str) -> list[str] | None:
+    """As `set_members`, for a text that may be anything. None if it is no JSON array."""
     with suppress(ValueError):
-        if isinstance(names := json.loads(text), list):
+        if isinstance(names := set_members(text), list):
             return [str(name) for name in names]
     return None
 

@@ -10,13 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from labelstore.arrays import to_arrow, to_numpy
 from labelstore.class_list import ClassList
 from labelstore.kernels.coding import Coded, tidied
 from labelstore.kinds.parsing import refuse_long, single_strings, where_different
 from labelstore.kinds.texts.registry import METHODS
 from labelstore.plugins import Registry
-from labelstore.protocols.kind import Answers, Kind, Typed
-from labelstore.records import Codes, Consensus, Measures, MethodOptions, Offsets, Votes
+from labelstore.protocols.kind import AnswerForm, Answers, Kind, Typed
+from labelstore.records import Codes, Consensus, Mask, Measures, MethodOptions, Offsets, Votes
 
 if TYPE_CHECKING:
     from labelstore.protocols.card import CardLayout
@@ -32,6 +33,8 @@ _LINE_BREAKS = r" ?[\n\r\v\f\x{85}\x{2028}\x{2029}][ \n\r\v\f\x{85}\x{2028}\x{20
 class TextKind(Kind):
     shape = "texts"
     has_classes = False
+    answer_form = AnswerForm.FREE_TEXT
+    content_forms = ("images",)
     strategies = (*Kind.strategies, "rasa", "rover", "everything")
     split_rules = ("hash", "agreement", "agreement-control")
 
@@ -40,6 +43,19 @@ class TextKind(Kind):
         refuse_long(given, MAX_TEXT_LENGTH, "transcription")
         texts = normalised(given.texts)
         return Answers(given.respelled(texts), where_different(given, texts), classes)
+
+    def same(self, first: pa.Array, second: pa.Array, options: MethodOptions) -> Mask:
+        if not (options.fold_case or options.fold_punctuation):
+            return super().same(first, second, options)
+        from labelstore.kernels.edits import are_equal
+        from labelstore.kernels.tokens import Folding
+
+        # Only pairs that differ as typed need to be cut into words.
+        differ = to_numpy(pc.not_equal(first, second))
+        left, right = (texts.filter(to_arrow(differ)) for texts in (first, second))
+        same = super().same(first, second, options).copy()
+        same[differ] = are_equal(left, right, Folding.of(options))
+        return same
 
     def as_given(self, labels: pa.ChunkedArray, originals: Callable[[pa.ChunkedArray], Any]) -> Any:
         return labels.to_pandas().array
@@ -94,7 +110,7 @@ class TextKind(Kind):
         return TextExports(self)
 
 
-TEXT = TextKind("text")
+TEXT = TextKind("text", implied=True)
 
 
 def normalised(texts: pa.Array) -> pa.Array:

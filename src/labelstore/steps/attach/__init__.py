@@ -21,8 +21,8 @@ from labelstore.records import NONE, Codes
 from labelstore.steps.attach.folder import Folder
 from labelstore.steps.attach.gathering import gather
 from labelstore.steps.attach.packing import Packer
-from labelstore.steps.attach.parts import GROUP, SPLIT, AttachOptions, Source
 from labelstore.steps.attach.predictions import PredictionTable
+from labelstore.steps.attach.source import GROUP, SPLIT, AttachOptions, Source
 from labelstore.steps.attach.table import ContentTable
 
 __all__ = ["AttachOptions", "Attached", "attach", "detach"]
@@ -38,7 +38,7 @@ class Attached:
     given: dict[str, int]
     """How many items were given images, texts, features, predictions, groups or splits."""
     changed: dict[str, int]
-    """For how many of those it was news."""
+    """For how many of those the content is new or changed."""
     n_new_items: int
     notes: list[str]
     set_aside: list[str]
@@ -63,7 +63,7 @@ def _attach(workspace: Workspace, task: Task, source: Source) -> Attached:
         if not found:
             first = f" The first fault: {source.set_aside[0]}" if source.set_aside else ""
             raise InputError(f"{source.name} holds nothing that can be attached.{first}")
-        with workspace.db.read() as session:  # before a pack is kept for nothing
+        with workspace.db.read() as session:  # A refusal here also discards the pack.
             _check_columns(session, task, source, found)
 
     items = Coded.of(pa.concat_tables(found.values())["item"])
@@ -97,7 +97,7 @@ def _attach(workspace: Workspace, task: Task, source: Source) -> Attached:
 
 
 def detach(workspace: Workspace, task: Task, what: str) -> int:
-    """Take away all of a task's images, texts or features, or an outside model. Says how many."""
+    """Take away all of a task's images, texts or features, or a model. Returns the count."""
     with workspace.db.write(publish=True) as session:
         counts = content.counts(session, task)
         slot = FORMS.get(what, PREDICTIONS + what)
@@ -171,7 +171,7 @@ def _put(
 
 
 def _remarks(session: Session, task: Task, slots: list[str]) -> list[str]:
-    """What a user would otherwise find out only from a poor model."""
+    """Warn of missing or unused content, which would otherwise show only as a poor model."""
     remarks = []
     for slot in slots:
         if slot in (IMAGE, TEXT) or _holds_numbers(slot):
@@ -181,8 +181,8 @@ def _remarks(session: Session, task: Task, slots: list[str]) -> list[str]:
                     f"Annotated items without {_plural(slot)}: {count:,}, such as {shown(example)}."
                 )
     counts = content.counts(session, task)
-    forms = [form for form, slot in FORMS.items() if slot in counts]
-    if len(forms) > 1 and task.kind.has_classes and set(slots) & set(FORMS.values()):
+    forms = [form for form in FORMS if FORMS[form] in counts and form in task.kind.content_forms]
+    if len(forms) > 1 and set(slots) & set(FORMS.values()):
         remarks.append(
             f"The task has {' and '.join(forms)}. Models will read the "
             f"{form_of(task, counts)}; the setting `content` chooses."

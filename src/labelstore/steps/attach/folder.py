@@ -12,7 +12,7 @@ import numpy as np
 from labelstore.arrays import to_strings
 from labelstore.errors import InputError
 from labelstore.importers.names import listed
-from labelstore.steps.attach.parts import Part
+from labelstore.steps.attach.source import ContentBatch
 
 SUFFIXES = frozenset(
     ".jpg .jpeg .jfif .png .tif .tiff .webp .gif .bmp .jp2 .avif .pbm .pgm .ppm".split()  # noqa: SIM905
@@ -41,8 +41,10 @@ class Folder:
         names = [_printable(file.relative_to(path).as_posix()) for file in self._files]
         self._items = _item_names([PurePosixPath(name) for name in names], references)
 
-    def parts(self) -> Iterator[Part]:
-        yield Part("image", to_strings(self._items), np.arange(len(self._files)), [*self._files])
+    def batches(self) -> Iterator[ContentBatch]:
+        yield ContentBatch(
+            "image", to_strings(self._items), np.arange(len(self._files)), [*self._files]
+        )
 
     def locate(self, row: int) -> str:
         return _printable(str(self._files[row]))
@@ -52,7 +54,7 @@ class Folder:
 
 
 def _item_names(files: list[PurePosixPath], references: Mapping[str, str]) -> list[str]:
-    """The one way of naming all files that finds the most items, and then gives no name twice."""
+    """Name all files by one rule: that which matches the most items, then repeats fewest names."""
     ends = {item: _last_part(reference) for item, reference in references.items()}
     uses = Counter(ends.values())
     referred = {end: item for item, end in ends.items() if uses[end] == 1}
@@ -80,7 +82,7 @@ def _visible_files(folder: Path) -> Iterator[Path]:
 
     seen: set[Path] = set()
     for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
-        if (real := Path(parent).resolve()) in seen:  # a link back to a folder above
+        if (real := Path(parent).resolve()) in seen:  # This is a link back to a folder above.
             folders.clear()
             continue
         seen.add(real)
@@ -89,5 +91,5 @@ def _visible_files(folder: Path) -> Iterator[Path]:
 
 
 def _printable(name: str) -> str:
-    """NFC, as items are: macOS keeps file names decomposed."""
+    """The name in NFC, like item ids, since macOS keeps file names decomposed."""
     return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="backslashreplace"))

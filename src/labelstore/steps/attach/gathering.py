@@ -1,4 +1,4 @@
-"""Reading a source whole: its blobs go into a pack, and each item ends with one string per form."""
+"""Reads a whole source. Images and numbers go into a pack, and items refer to them by hash."""
 
 import os
 from collections import defaultdict
@@ -18,7 +18,7 @@ from labelstore.models import images
 from labelstore.progress import bar
 from labelstore.records import Floats
 from labelstore.steps.attach.packing import Packer
-from labelstore.steps.attach.parts import Part, Source
+from labelstore.steps.attach.source import ContentBatch, Source
 
 MAX_IMAGE_BYTES = 256 * 2**20
 THREADS = min(os.cpu_count() or 1, 8)
@@ -27,16 +27,16 @@ THREADS = min(os.cpu_count() or 1, 8)
 def gather(source: Source, pack: Packer) -> dict[str, pa.Table]:
     """For each form that some item has: distinct items, with a text or a blob's hash as `value`."""
     found = defaultdict(list)
-    for part in source.parts():
-        if isinstance(part.values, list):
-            values = to_strings([*_pack_images(part, source, pack)])
-        elif isinstance(part.values, np.ndarray):
-            values = to_strings(_pack_numbers(part.values, pack))
+    for batch in source.batches():
+        if isinstance(batch.values, list):
+            values = to_strings([*_pack_images(batch, source, pack)])
+        elif isinstance(batch.values, np.ndarray):
+            values = to_strings(_pack_numbers(batch.values, pack))
         else:
-            values = part.values.cast(pa.large_string())
-        rows = table(item=part.item, row=part.row, value=values).drop_null()
+            values = batch.values.cast(pa.large_string())
+        rows = table(item=batch.item, row=batch.row, value=values).drop_null()
         if len(rows):
-            found[part.form].append(rows)
+            found[batch.form].append(rows)
     return {form: _distinct(pa.concat_tables(rows), form, source) for form, rows in found.items()}
 
 
@@ -47,18 +47,18 @@ def _pack_numbers(matrix: Floats, pack: Packer) -> list[str]:
     return hashes
 
 
-def _pack_images(part: Part, source: Source, pack: Packer) -> Iterator[str | None]:
+def _pack_images(batch: ContentBatch, source: Source, pack: Packer) -> Iterator[str | None]:
     """Each image's hash, or None for one that is set aside."""
     step = 16 * THREADS
-    with ThreadPoolExecutor(THREADS) as pool, bar("Reading images", len(part.row)) as advance:
-        for start in range(0, len(part.row), step):
-            results = pool.map(partial(_checked, pack=pack), part.values[start : start + step])
+    with ThreadPoolExecutor(THREADS) as pool, bar("Reading images", len(batch.row)) as advance:
+        for start in range(0, len(batch.row), step):
+            results = pool.map(partial(_checked, pack=pack), batch.values[start : start + step])
             usable = {}
             for at, result in enumerate(results, start):
                 if isinstance(result, str):
-                    item = shown(part.item[at].as_py())
+                    item = shown(batch.item[at].as_py())
                     source.set_aside.append(
-                        f"{source.locate(part.row[at])}: item {item}: {result}."
+                        f"{source.locate(batch.row[at])}: item {item}: {result}."
                     )
                     yield None
                 else:
@@ -69,7 +69,7 @@ def _pack_images(part: Part, source: Source, pack: Packer) -> Iterator[str | Non
 
 
 def _checked(file: bytes | Path, pack: Packer) -> tuple[str, bytes] | str:
-    """An image's hash and bytes, or what is wrong with it. Decoding it now spares every run."""
+    """An image's hash and bytes, or what is wrong with it. A bad image must not fail a run."""
     try:
         if isinstance(file, Path) and not file.is_file():
             return f"there is no file {shown(str(file))}"

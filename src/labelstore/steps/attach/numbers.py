@@ -20,7 +20,7 @@ DECIMAL_COMMA = r"^\s*[-+]?(0,\d+|\d{4,},\d+|\d+,(\d{1,2}|\d{4,}))([eE][-+]?\d+)
 
 
 class Numbers:
-    """Reads numbers, however they were typed. A column of lists gives a column for each place."""
+    """Reads numbers, however they were typed. Lists give a column for each position."""
 
     def __init__(self, table: Table, columns: Sequence[str]) -> None:
         self._table, self.columns = table, list(columns)
@@ -116,13 +116,13 @@ def looks_numeric(column: pa.ChunkedArray) -> bool:
     """Whether at least half its filled cells are meant as numbers. The rest are then mistakes."""
     values = whole(column)
     values = values.flatten() if cells.is_list(values) else values
-    if is_text(values.type):  # also 1,234.5 and 12%: refusing those is safer than leaving them out
+    if is_text(values.type):  # 1,234.5 and 12% count too, so that they are refused, not ignored.
         meant = cells.matches(values, r"^\W*\d[\d\s.,']*([eE][-+]?\d+)?\W*$").sum()
         filled = len(values) - values.null_count - cells.matches(values, MISSING).sum()
         return bool(meant and 2 * meant >= filled)
-    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
-    return any(is_kind(values.type) for is_kind in kinds)
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+    return any(test(values.type) for test in tests)
 
 
-def is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string())
+def is_text(type: pa.DataType) -> bool:
+    return type in (pa.string(), pa.large_string())

@@ -10,7 +10,7 @@ from labelstore.db.packs import Bytes, Packs, PackWriter
 
 
 class Packer:
-    """Writes the blobs that the store lacks or has only damaged. It checks no others."""
+    """Writes the blobs that the store lacks or holds only in a damaged copy."""
 
     def __init__(self, writer: PackWriter, packs: Packs, stored: pa.Table) -> None:
         self._writer, self._packs, self._stored = writer, packs, stored.combine_chunks()

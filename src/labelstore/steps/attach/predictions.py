@@ -13,8 +13,8 @@ from labelstore.importers.names import listed, shown
 from labelstore.importers.tables import ROW, Table
 from labelstore.protocols.kind import Kind
 from labelstore.steps.attach.numbers import Numbers
-from labelstore.steps.attach.parts import AttachOptions, Part
-from labelstore.steps.attach.table import Rows
+from labelstore.steps.attach.source import AttachOptions, ContentBatch
+from labelstore.steps.attach.table import ItemTable
 
 RESERVED = ("cxe", "kld", "assisted", "ensemble", "crnn", "images", "texts", "features")
 ROUNDING = 0.03
@@ -23,15 +23,15 @@ ROUNDING = 0.03
 _PREFIX = re.compile(r"(?i)^(p|prob|proba|probability|score|pred)[_ :.]")
 
 
-class PredictionTable(Rows):
+class PredictionTable(ItemTable):
     """`columns` are the classes' first names, which outlast renaming."""
 
     def __init__(
         self, table: Table, options: AttachOptions, kind: Kind, classes: ClassList
     ) -> None:
         super().__init__(table, options.item)
-        self._slot = PREDICTIONS + _checked_name(options, kind)
-        self._exclusive = not kind.takes_several
+        kind.check_predictions()
+        self._kind, self._slot = kind, PREDICTIONS + _checked_name(options)
         found: dict[str, str] = {}
         self._unused = []
         for column in table.header:
@@ -55,7 +55,7 @@ class PredictionTable(Rows):
         if absent := [entry.name for entry in classes.active() if entry.first_name not in found]:
             table.note(f"Classes without a column get a probability of 0: {listed(absent)}.")
 
-    def parts(self) -> Iterator[Part]:
+    def batches(self) -> Iterator[ContentBatch]:
         unused = f" No class is named {listed(self._unused, 5)}." if self._unused else ""
         for batch, every in self.named_batches(self._numbers.columns):
             matrix, good = self._numbers.read(batch)
@@ -67,23 +67,19 @@ class PredictionTable(Rows):
             fault = "each probability must be a number from 0 to 1. Turn logits into probabilities."
             self.table.without(batch, outside, fault)
             good &= ~outside
-            if self._exclusive:
-                sums = matrix.sum(1, where=good[:, None])
-                off = good & (np.abs(sums - 1) > ROUNDING)
-                for at in np.flatnonzero(off).tolist():
-                    fault = f"its probabilities add up to {sums[at]:.3g}, not 1.{unused}"
-                    self.reject(batch[ROW][at].as_py(), f"{fault} Correct the row or the header.")
-                good &= ~off
-                matrix[good] /= sums[good, None]
+            matrix[~good] = 0
+            totals = self._kind.total_probability(matrix)
+            off = good & (np.abs(totals - 1) > ROUNDING)
+            for at in np.flatnonzero(off).tolist():
+                fault = f"its probabilities add up to {totals[at]:.3g}, not 1.{unused}"
+                self.reject(batch[ROW][at].as_py(), f"{fault} Correct the row or the header.")
+            good &= ~off
+            matrix[good] /= totals[good, None]
             yield every.holding(self._slot, matrix, good)
 
 
-def _checked_name(options: AttachOptions, kind: Kind) -> str:
+def _checked_name(options: AttachOptions) -> str:
     name = options.predictions or ""
-    if not kind.has_classes:
-        raise InputError(
-            "A model's transcriptions are votes. Add them with `import --source machine`."
-        )
     if not re.fullmatch(r"\w[\w.-]{0,99}", name) or name.casefold() in RESERVED:
         raise InputError(
             f"A model cannot be called {shown(name)}. Use up to 100 letters, digits, dots and "

@@ -19,7 +19,7 @@ from labelstore.importers.tables import ROW, Table
 from labelstore.kernels.coding import Coded, tidied
 from labelstore.records import SPLITS, Mask
 from labelstore.steps.attach.numbers import Numbers, is_text, looks_numeric
-from labelstore.steps.attach.parts import GROUP, SPLIT, AttachOptions, Part
+from labelstore.steps.attach.source import GROUP, SPLIT, AttachOptions, ContentBatch
 
 MAX_NAME_LENGTH = 10_000
 MAX_TEXT_LENGTH = 1_000_000
@@ -35,8 +35,8 @@ _LINK = r"(?i)^[a-z][a-z0-9+.-]+://"
 _BYTES = (pa.binary(), pa.large_binary(), pa.null())
 
 
-class Rows:
-    """What all tables of items share: a name for each row's item, and a place for each fault."""
+class ItemTable:
+    """The base of tables with a row for each item. It reads the ids and reports bad rows."""
 
     def __init__(self, table: Table, item: str | None) -> None:
         self.table, self.name = table, table.name
@@ -45,14 +45,14 @@ class Rows:
         self.item = table.require("item", item)
         self.columns: list[str] = []
 
-    def named_batches(self, columns: list[str]) -> Iterator[tuple[pa.Table, Part]]:
-        """Each batch without the rows that name no item, and a part with just its items."""
+    def named_batches(self, columns: list[str]) -> Iterator[tuple[pa.Table, ContentBatch]]:
+        """Each batch without the rows that name no item, and a ContentBatch of just its items."""
         for batch in self.table.batches(list(dict.fromkeys([self.item, *columns]))):
             items, good = self.strings(batch, self.item, MAX_NAME_LENGTH)
             named = to_numpy(items.is_valid())
             fault = f"its {shown(self.item)} is blank. Name the item, or delete the row."
             self.table.without(batch, good & ~named, fault)
-            every = Part("", items, to_numpy(batch[ROW]), items)
+            every = ContentBatch("", items, to_numpy(batch[ROW]), items)
             yield batch.filter(to_arrow(named)), every.holding("", items, named)
 
     def strings(self, batch: pa.Table, column: str, limit: int) -> tuple[pa.Array, Mask]:
@@ -69,7 +69,7 @@ class Rows:
         return tidied(texts.cast(pa.large_string())), ~bad
 
 
-class ContentTable(Rows):
+class ContentTable(ItemTable):
     """`folder` is what relative paths start from, and `stored` the task's features so far."""
 
     def __init__(
@@ -106,7 +106,7 @@ class ContentTable(Rows):
         if unused:
             table.note(f"Columns left out: {listed(unused)}. --text or --features takes them.")
 
-    def parts(self) -> Iterator[Part]:
+    def batches(self) -> Iterator[ContentBatch]:
         wanted = [*filter(None, [self._image]), *self._strings.values(), *self._numbers.columns]
         for batch, every in self.named_batches(wanted):
             # A row that is set aside gives nothing: content without its split could leak.
@@ -145,7 +145,7 @@ class ContentTable(Rows):
         return None
 
     def _find_features(self, given: str | None, free: list[str]) -> list[str]:
-        """Unasked, no column that could hold the answer, nor numbers beside an image or text."""
+        """By default, skip columns that may hold the label, and all beside an image or text."""
         if given == NONE or (given is None and (self._image or TEXT in self._strings)):
             return []
         if given is None:
@@ -175,8 +175,8 @@ class ContentTable(Rows):
         )
         return Coded(coded.codes, to_strings(names)).decoded(), ~bad
 
-    def _images(self, every: Part) -> Iterator[Part]:
-        """From bytes, paths, or Hugging Face's pairs of the two. Links are only kept."""
+    def _images(self, every: ContentBatch) -> Iterator[ContentBatch]:
+        """Read bytes, paths, or Hugging Face's pairs of the two. Links are never opened."""
         column: pa.Array = every.values
         nothing = pa.nulls(len(column), pa.string())
         data, paths = (nothing, column) if is_text(column.type) else (column, nothing)
@@ -198,10 +198,10 @@ class ContentTable(Rows):
             files = [
                 data[at].as_py() if has_data[at] else self._path(paths[at].as_py()) for at in some
             ]
-            yield Part(IMAGE, every.item.take(to_arrow(some)), every.row[some], files)
+            yield ContentBatch(IMAGE, every.item.take(to_arrow(some)), every.row[some], files)
 
     def _path(self, typed: str) -> Path:
-        """Beside the table, or failing that in the working folder."""
+        """Look for the file beside the table, and then in the working folder."""
         path = Path(typed.replace("\\", "/"))
         beside = self._folder / path
         return path if not os.path.exists(beside) and os.path.exists(path) else beside  # noqa: PTH110

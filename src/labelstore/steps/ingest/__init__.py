@@ -20,7 +20,7 @@ from labelstore.engine.workspace import Workspace, check_settings, only
 from labelstore.errors import InputError
 from labelstore.importers import ReadOptions
 from labelstore.kernels.coding import tidy
-from labelstore.protocols.kind import Kind
+from labelstore.protocols.kind import AnswerForm, Kind, implied_kind
 from labelstore.steps.ingest import appending, doubts, files, rows
 from labelstore.steps.ingest.appending import Imported
 from labelstore.steps.ingest.rows import Encoded
@@ -35,6 +35,7 @@ _CHOICES = {"source": ("human", "machine"), "rows": ("new", "cumulative"), "case
 class ImportOptions:
     read: ReadOptions = field(default_factory=ReadOptions)
     task: str | None = None
+    kind: str | None = None
     classes: Sequence[str] | None = None
     source: str | None = None
     rows: str | None = None
@@ -43,7 +44,7 @@ class ImportOptions:
 
     @classmethod
     def of(cls, *, classes: Sequence[object] | None = None, **keywords: Any) -> "ImportOptions":
-        """From a verb's keywords. `classes` may be one string, with commas between the names."""
+        """Build the options from keywords. `classes` may be one string of names and commas."""
         if isinstance(classes, str):
             classes = next(csv.reader([classes], skipinitialspace=True), [])
         own = {each.name: keywords.pop(each.name) for each in fields(cls) if each.name in keywords}
@@ -64,7 +65,7 @@ class ImportOptions:
 
 @dataclass(frozen=True)
 class _State:
-    """What the store has that encoding depends on."""
+    """The stored facts that encoding depends on. If they change, the files are encoded again."""
 
     name: str
     task: Task | None = None
@@ -89,11 +90,11 @@ def _add(workspace: Workspace, sources: Sequence[Any], options: ImportOptions) -
             state = _state(workspace, session, options)
     while True:
         kind, encoded = _encode(sources, state, options)
-        pa.default_memory_pool().release_unused()  # the rows' texts, before the database needs room
+        pa.default_memory_pool().release_unused()  # The database needs this memory next.
         workspace.create()
         database = workspace.db
         with database.rehearse() if options.dry_run else database.write(publish=True) as session:
-            if state.task:  # or a task that was renamed or deleted would be made anew
+            if state.task:  # Without this, a task just renamed or deleted would be made again.
                 tasks.require_current(session, state.task)
             # Another import may have made the task, or added classes, while these were encoded.
             state, encoded_for = _state(workspace, session, options), state
@@ -125,33 +126,34 @@ def _encode(
     sources: Sequence[Any], state: _State, options: ImportOptions
 ) -> tuple[Kind, list[Encoded]]:
     memory = {} if options.is_gold else state.memory.get("mappings", {})
-    kind = _kind(state, options, None)
-    if kind is None and len(sources) > 1:  # whichever file shows the kind speaks for all
-        implied = (importers.read(source, options.read, memory).kind for source in sources)
-        kind = _kind(state, options, next(filter(None, implied), None))
-    read_options = replace(options.read, kind=kind.name if kind else None)
+    kind = _known_kind(state, options)
+    is_implied = kind is None
+    if is_implied and len(sources) > 1:
+        # Single values fit every form, so a file that shows another form decides for all.
+        forms = (importers.read(source, options.read, memory).form for source in sources)
+        kind = next((implied_kind(form) for form in forms if form is not AnswerForm.ONE), None)
+    read_options = replace(options.read, form=kind.answer_form if kind else None)
     case = options.case or state.memory.get("case")
     encoded: list[Encoded] = []
     for source in sources:
         file, votes, gold = files.read(source, read_options, memory, options.source)
         memory = importers.remember(memory, file.reading.mapping)
-        kind = kind or plugins.KINDS.load(file.reading.kind or "class")
+        kind = kind or implied_kind(file.reading.form)
         class_list = encoded[-1].answers.classes if encoded else _declared(kind, state, options)
         encoded.append(rows.encode(file, votes, gold, kind, class_list, case))
-        doubts.note_twins(encoded[-1])
-        if state.task is None and options.read.kind is None and kind.name == "class":
-            doubts.require_one_label_each(encoded[-1])
-            doubts.note_free_text(encoded[-1])
+        doubts.note_similar_names(encoded[-1])
+        if is_implied:
+            file.reading.notes.extend(kind.check_first_file(doubts.first_file(encoded[-1])))
     assert kind is not None
     return kind, rows.expanded(encoded)
 
 
-def _kind(state: _State, options: ImportOptions, implied: str | None) -> Kind | None:
-    """The task's kind, which its first import sets."""
-    asked = plugins.KINDS.load(options.read.kind) if options.read.kind else None
+def _known_kind(state: _State, options: ImportOptions) -> Kind | None:
+    """The kind that the user asked for, or else the task's. None leaves it to the files."""
+    asked = plugins.KINDS.load(options.kind) if options.kind else None
     if state.task is None:
-        return asked or (plugins.KINDS.load(implied) if implied else None)
-    if asked and asked.shape != state.task.kind.shape:
+        return asked
+    if asked and not state.task.kind.can_become(asked):
         raise InputError(
             f"Task {state.name!r} has {state.task.kind.name} labels, so it cannot take "
             f"--kind {asked.name}. Import into a new task with --task NAME."
@@ -162,9 +164,7 @@ def _kind(state: _State, options: ImportOptions, implied: str | None) -> Kind | 
 def _declared(kind: Kind, state: _State, options: ImportOptions) -> ClassList:
     if options.classes is None:
         return state.classes
-    if not kind.has_classes:
-        raise InputError(f"A {kind.name} task has no classes. Leave out --classes.")
-    return state.classes.declare([tidy(name) for name in options.classes])
+    return kind.declare_classes(state.classes, [tidy(name) for name in options.classes])
 
 
 def _task(

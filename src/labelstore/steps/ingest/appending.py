@@ -1,4 +1,4 @@
-"""Appending one encoded file to the store, less the rows that it has already."""
+"""Appends one encoded file to the store, without the rows that the store has already."""
 
 from dataclasses import dataclass, field
 
@@ -37,7 +37,7 @@ class Imported:
     n_old: int
     """Annotations that the store had already."""
     n_gold: int
-    """Known answers that were news."""
+    """Gold answers that are new or changed."""
     excluded: dict[str, int]
     """By reason: how many more of the task's annotations do not count since this file."""
     classes: list[str]
@@ -60,12 +60,12 @@ def append(
     has_votes = len(file.items.codes) > 0
     identical = annotations.identical_batch(session, task, file.digest) if has_votes else None
     if had_rows:
-        file = forgotten.unnamed(
+        file = forgotten.anonymised(
             session, task, file, item_ids, value_ids, identical is not None, policy
         )
-    rows = _under_ids(session, task, file, item_ids, value_ids)
+    rows = _with_ids(session, task, file, item_ids, value_ids)
 
-    new, unsettled = np.ones(len(rows), bool), file.may_not_count
+    new, to_recount = np.ones(len(rows), bool), file.may_not_count
     if identical and not annotations.any_undone(session, task):
         new[:] = False
     elif had_rows and len(rows):
@@ -74,8 +74,8 @@ def append(
         new = ~_old(file, repeats, "cumulative" if identical else policy)
         if "source" in file.file.reading.mapping:
             _require_machines_once(file, rows, stored, new)
-        unsettled = unsettled | (file.items.take(new & repeats.meets_stored).counts() > 0)
-        unsettled &= file.items.take(new).counts() > 0
+        to_recount = to_recount | (file.items.take(new & repeats.meets_stored).counts() > 0)
+        to_recount &= file.items.take(new).counts() > 0
     known_answers = gold.offered(session, task, file)
     if len(known_answers.rows):
         identical = known_answers.identical_to
@@ -93,7 +93,7 @@ def append(
             n_old=len(rows) - n_added,
         )
         annotations.append(session, task, batch, rows if new.all() else rows.filter(to_arrow(new)))
-        annotations.settle(session, task, item_ids[unsettled])
+        annotations.settle(session, task, item_ids[to_recount])
         if len(known_answers.rows):
             verdicts.add_gold(session, task, batch, known_answers.rows)
 
@@ -115,7 +115,7 @@ def append(
         n_old=len(rows) - n_added,
         n_gold=known_answers.n_new,
         excluded=dict(excluded),
-        classes=[entry.name for entry in classes.active(by_rank=task.kind.ordered)],
+        classes=[entry.name for entry in task.kind.listed(classes)],
         new_classes=[entry.name for entry in classes.entries if entry.number not in known],
         identical_to=identical,
         notes=reading.notes,
@@ -124,7 +124,7 @@ def append(
     )
 
 
-def _under_ids(
+def _with_ids(
     session: Session, task: Task, file: Encoded, item_ids: Codes, value_ids: Codes
 ) -> pa.Table:
     answers = file.answers

@@ -1,4 +1,4 @@
-"""The texts and image references that come with votes, which also show whose ids these are."""
+"""Stores the texts and image references that come with votes, and checks item ids against them."""
 
 from labelstore.arrays import to_arrow, whole
 from labelstore.db import content, names
@@ -27,7 +27,7 @@ def describe_items(session: Session, task: Task, file: File) -> None:
                 raise InputError(
                     _other_items(file, column, f"{differing:,} of {shared:,}", example)
                 )
-        stored = item_ids != NONE  # not an item whose rows were all set aside
+        stored = item_ids != NONE  # An item whose rows were all set aside has no id.
         content.fill_in(
             session, task, _SLOTS[column], item_ids[stored], values.filter(to_arrow(stored))
         )

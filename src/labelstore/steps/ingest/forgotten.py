@@ -16,10 +16,11 @@ from labelstore.errors import InputError
 from labelstore.records import NONE, Codes
 from labelstore.steps.ingest.rows import Encoded
 
-_SUSPECT = 8  # votes; on fewer, a newcomer often agrees with someone throughout
+# On fewer votes than this, a new annotator often agrees with someone else throughout.
+_MIN_VOTES = 8
 
 
-def unnamed(
+def anonymised(
     session: Session,
     task: Task,
     file: Encoded,
@@ -40,7 +41,7 @@ def unnamed(
     found = _paired(file, [pair for pair in pairs if _is_sure(pair, identical)])
     for pair in pairs:
         is_open = pair.name not in found and pair.forgotten not in found.values()
-        if is_open and pair.n_in_place >= pair.n_repeated == pair.n_items >= _SUSPECT:
+        if is_open and pair.n_in_place >= pair.n_repeated == pair.n_items >= _MIN_VOTES:
             if policy is None:
                 raise InputError(
                     f"{file.file.name}: {pair.name!r} is a new name, yet repeats line for line all "
@@ -56,7 +57,7 @@ def unnamed(
 
 
 def _is_sure(pair: Likeness, identical: bool) -> bool:
-    """Agreement alone shows nothing, and nor do ids that start at 1 in every file."""
+    """Whether the two are one person. Equal labels are no proof, nor are ids that restart at 1."""
     is_longer_export = identical or pair.repeats_others
     if pair.n_marked:
         return is_longer_export or not pair.n_contradicted
@@ -109,7 +110,7 @@ def _offered(
 
 
 def _renamed(file: Encoded, name: Name) -> Encoded:
-    """As `annotators forget` would have changed the file's rows, name and mapping."""
+    """Change the file's rows, name and mapping as `annotators forget` would have."""
     texts, details = file.annotators.texts.to_pylist(), file.details
     if "platform_id" in details.column_names:
         theirs = file.annotators.codes == texts.index(name.old)

@@ -16,7 +16,7 @@ from labelstore.steps.ingest.rows import Encoded
 class Gold(NamedTuple):
     rows: pa.Table
     n_new: int = 0
-    """How many items these rows give another answer, or their first."""
+    """The number of items whose gold answer is new or changed."""
     identical_to: int | None = None
 
 
@@ -34,7 +34,7 @@ def offered(session: Session, task: Task, file: Encoded) -> Gold:
     value_ids = names.add_values(session, task, values.texts, file.answers.classes)
     value_ids = look_up(values.codes, value_ids)
     repeated = np.full(len(item_ids), NONE, np.int32)
-    if file.file.options.format != "gold":  # a longer export must not take back a correction
+    if file.file.options.format != "gold":  # A longer export must not undo a correction.
         repeated = verdicts.given_in(session, task, item_ids, value_ids)
     is_own = repeated == NONE
     return Gold(

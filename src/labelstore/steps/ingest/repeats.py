@@ -22,7 +22,7 @@ class Repeats:
         time, record = dense(both, "made_at"), dense(both, "platform_id")
         person = row_keys(to_numpy(both["item_id"]), annotator, to_numpy(both["machine"]))
         keys = row_keys(person, value, accepted, time, record)
-        order = np.argsort(keys)  # which puts the persons in order too
+        order = np.argsort(keys)  # This sorts `person` too, as it leads the key.
         self._person, equals = _numbered(person, order), _numbered(keys, order)
         self._value, self._stands = value, to_numpy(both["stands"])
         self._is_vote: Mask = (value != NONE)[:n] & accepted[:n]
@@ -31,13 +31,13 @@ class Repeats:
         self.identified: Mask = (time[:n] != NONE) | (record[:n] != NONE)
         """Per offered row: whether it has a time or a platform's id."""
         self.matched = _matched(equals[:n], equals[n:])
-        """Per offered row: whether a stored row is its equal, each stored row serving once."""
+        """Per offered row: whether a stored row equals it. A stored row matches only once."""
         is_known = np.isin(self._person[:n], self._person[n:])
         self.meets_stored: Mask = is_known & (self._is_named | self.identified)
         """Per offered row: whether it could replace a stored row, or be replaced by one."""
 
     def first_in_doubt(self) -> int | None:
-        """A match that may as well be a new vote: anonymous, or a replaced vote brought back."""
+        """The first match that could be a new vote: it is anonymous, or repeats a replaced one."""
         unsure = self._is_vote & self.matched & ~self.identified
         if not unsure.any():
             return None

@@ -1,4 +1,4 @@
-"""From a file's rows to coded annotations and gold. Nothing here touches the store."""
+"""Turns a file's rows into coded annotations and gold. Nothing here touches the store."""
 
 import hashlib
 from collections.abc import Callable
@@ -106,7 +106,7 @@ def _encoded(
     file: File, rows: pa.Table, kind: Kind, classes: ClassList, case: str | None
 ) -> tuple[pa.Table, Coded, Coded, Answers]:
     """The rows that make an answer each, with their items, annotators and answers."""
-    with ThreadPoolExecutor(1) as beside:  # Arrow hashes texts without the GIL
+    with ThreadPoolExecutor(1) as beside:  # Arrow hashes texts without the GIL.
         items = beside.submit(tidy_codes, rows["item"])
         named = "annotator" in rows.column_names
         annotators = tidy_codes(rows["annotator"]) if named else Coded.missing(len(rows))
@@ -138,7 +138,7 @@ def _may_not_count(items: Coded, annotators: Coded, values: Coded, details: pa.T
         who = np.where((who == NONE) & (record != NONE), record + len(annotators.texts), who)
     pairs = items.codes.astype(np.int64)
     pairs <<= 32
-    pairs |= who  # NONE has every bit set, so it stays NONE
+    pairs |= who  # NONE has every bit set, so it stays NONE.
     pairs.sort()
     pairs = pairs[pairs.searchsorted(0) :]
     marked[pairs[1:][pairs[1:] == pairs[:-1]] >> 32] = True
@@ -171,10 +171,10 @@ def _set_aside(reject: Callable[[int, str], None], rows: pa.Table, bad: BadRowsE
 
 
 def _submissions(rows: pa.Table, item: Codes, annotator: Codes) -> NDArray[np.int64]:
-    if "machine" not in rows.column_names:  # gold, which has one answer for each item
+    if "machine" not in rows.column_names:  # These rows are gold, with one answer for each item.
         return item.astype(np.int64)
     marks = [dense(rows, name) for name in ("platform_id", "time", "rejected", "machine")]
-    # Nothing ties together the ticks of a person with no name and no record's id.
+    # A row with neither an annotator nor a platform's id is a submission of its own.
     alone = np.where((annotator == NONE) & (marks[0] == NONE), np.arange(len(rows)), NONE)
     return row_keys(item, annotator, *marks, alone)
 
@@ -204,7 +204,7 @@ def _one_gold_each(file: File, gold: pa.Table, items: Coded, values: Coded) -> N
             f"item {items.texts[items.codes[place]].as_py()!r} has two gold answers, "
             f"{answers[0]!r} and {answers[1]!r}."
         )
-        if file.options.format != "gold":  # experts disagree, and their votes are still wanted
+        if file.options.format != "gold":  # The file's votes are still wanted.
             count = len(np.unique(of_item[contradicts]))
             file.reading.notes.append(f"Items left without gold: {count:,}. For one, {cause}")
             break

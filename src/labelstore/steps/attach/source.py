@@ -1,4 +1,4 @@
-"""What `attach` is asked, and what a folder or a table gives it."""
+"""The options of `attach`, and the interface of the folders and tables that it reads."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ GROUP, SPLIT = "group", "split"
 
 @dataclass(frozen=True)
 class AttachOptions:
-    """Columns that are left out are found by their names, and "none" does without."""
+    """Columns that are left out are found by their names, and "none" means no column."""
 
     item: str | None = None
     image: str | None = None
@@ -36,8 +36,8 @@ class AttachOptions:
 
 
 @dataclass(frozen=True)
-class Part:
-    """One thing for each of some items."""
+class ContentBatch:
+    """Content of one form for some items."""
 
     form: str
     """A slot of `db.content`, GROUP or SPLIT."""
@@ -47,10 +47,10 @@ class Part:
     values: pa.Array | Floats | list[bytes | Path]
     """Strings, numbers as [item, column], or images."""
 
-    def holding(self, form: str, values: pa.Array | Floats, keep: Mask) -> Part:
+    def holding(self, form: str, values: pa.Array | Floats, keep: Mask) -> ContentBatch:
         """Some of the same items, with these values."""
         kept = values[keep] if isinstance(values, np.ndarray) else values.filter(to_arrow(keep))
-        return Part(form, self.item.filter(to_arrow(keep)), self.row[keep], kept)
+        return ContentBatch(form, self.item.filter(to_arrow(keep)), self.row[keep], kept)
 
 
 class Source(Protocol):
@@ -60,7 +60,7 @@ class Source(Protocol):
     notes: list[str]
     set_aside: list[str]
 
-    def parts(self) -> Iterator[Part]: ...
+    def batches(self) -> Iterator[ContentBatch]: ...
 
     def locate(self, row: int) -> str: ...
 

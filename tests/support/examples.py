@@ -61,21 +61,23 @@ def follow(page, monkeypatch, query=lambda sql: labelstore.open().arrow(sql)):
 
 
 def _commands(code):
-    """Each line must succeed, unless its comment ends by naming another exit code."""
+    """Each line must succeed, or be refused if its comment ends in `exits with 1`."""
     printed = []
     for line in code.replace("\\\n", " ").splitlines():
         if words := shlex.split(line, comments=True):
             assert words[0] == "labelstore", f"only labelstore's commands can be run: {line}"
-            done = CliRunner().invoke(program.commands(), words[1:], catch_exceptions=False)
-            expected = re.search(r"#.* exits with (\d+)$", line)
-            assert done.exit_code == (int(expected[1]) if expected else 0), (line, done.output)
+            refused = bool(re.search(r"#.* exits with 1$", line))
+            done = CliRunner().invoke(program.commands(), words[1:], catch_exceptions=refused)
+            assert done.exit_code == int(refused), (line, done.output)
+            assert not refused or isinstance(done.exception, labelstore.InputError), line
             printed.append(done.output)
     return "".join(printed)
 
 
 def _settings(code):
     table = tomllib.loads(code)
-    table.pop("project", None)  # This table belongs to a package's pyproject.toml.
+    for name in ("build-system", "project", "tool"):  # These belong to a pyproject.toml.
+        table.pop(name, None)
     return Settings.model_validate(table)
 
 

@@ -9,7 +9,7 @@ import pytest
 import labelstore
 from labelstore.bundled import bundled
 from labelstore.engine import freshness, jobs
-from labelstore.settings import file
+from labelstore.settings.file import SettingsFile
 from tests.support.nights import (
     add_settings,
     drop,
@@ -221,14 +221,14 @@ def test_a_job_with_an_unknown_option_says_so_and_is_not_retried(duck_store):
     job = '[jobs.out]\nsteps = ["export"]\nexports = [{ to = "../out", min_agrement = 1 }]'
     add_settings(duck_store, bottom=job)
     (failure,) = once(duck_store)[0].failures
-    assert "no option 'min_agrement'" in failure.reason and not failure.may_pass
+    assert "no keyword 'min_agrement'" in failure.reason and not failure.may_pass
 
 
 def test_an_alert_runs_also_when_the_store_cannot_be_reached(duck_store):
     add_settings(duck_store, top='on_failure = ["tee", "alert"]')
     (duck_store.folder / "labels.duckdb").touch()  # without the live database that belongs to it
     assert once(duck_store)[0].failures
-    assert "Restore that hidden folder" in (duck_store.folder / "alert").read_text()
+    assert "verify --repair" in (duck_store.folder / "alert").read_text()
 
 
 def test_without_settings_everything_runs_at_half_past_three(duck_store):
@@ -242,6 +242,6 @@ def test_without_settings_everything_runs_at_half_past_three(duck_store):
         once(duck_store, "nighty")
 
 
-def test_the_ready_schedules_are_valid_settings():
+def test_the_ready_schedules_are_valid_settings(tmp_path):
     schedules = list(bundled("jobs").glob("*.toml"))
-    assert len(schedules) >= 2 and all(file.read(path).jobs for path in schedules)
+    assert len(schedules) >= 2 and all(SettingsFile(p, tmp_path).read().jobs for p in schedules)

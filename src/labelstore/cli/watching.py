@@ -85,10 +85,8 @@ def _show_tasks(tasks: list[dict[str, Any]]) -> None:
         for name, step in task["steps"].items():
             say(f"  {name:<11}{_state(step)}")
             if (success := step["last_success"]) and success["message"]:
-                say(
-                    " " * 13
-                    + _indented(f"{_local(success['finished_at'])}: {_result(success)}", 13)
-                )
+                line = f"{_local(success['finished_at'])}: {_result(success)}"
+                say(" " * 13 + _indented(line, 13))
         say()
 
 

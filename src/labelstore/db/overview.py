@@ -67,7 +67,7 @@ def annotators(
     containing: str = "",
 ) -> list[Row]:
     """Rows of `annotator_quality`, each with `n_found`: how many there are on all pages."""
-    name = sa.column("annotator")
+    name = sa.column("annotator", sa.String)
     query = _rows_of("annotator_quality", task).add_columns(sa.func.count().over().label("n_found"))
     if containing:
         query = query.where(sa.func.strpos(sa.func.lower(name), sa.func.lower(containing)) > 0)

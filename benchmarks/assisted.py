@@ -24,7 +24,7 @@ from labelstore.engine.crowd import TaskVotes
 from labelstore.engine.running import StepContext
 from labelstore.steps import flag
 from labelstore.steps.train import predictions
-from labelstore.steps.train.material import material_of
+from labelstore.steps.train.task_data import task_data
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.support.crowds import frame_of, simulate
@@ -136,9 +136,9 @@ def speed(folder):
     context = StepContext(workspace, workspace.task(), None, None)
     with workspace.db.rehearse() as session:
         stored, rows = flag.STEP.read(session, context)
-    crowd = TaskVotes.of(context.task, stored.votes, stored.curated.value_ids())
+    crowd = TaskVotes.of(context.task, stored.votes, stored.views.value_ids())
     models = {name: predictions.from_rows(crowd, stored.votes.values, rows[name]) for name in rows}
-    arguments = material_of(context, crowd, stored), models, context.task.settings
+    arguments = task_data(context, crowd, stored), models, context.task.settings
     seconds = min(timed(context.task.kind.learner.assess, *arguments)[1] for _ in range(3))
     _, step_seconds = timed(store.run, "flag", force=True)
     theirs, peer_seconds = timed(crowdlab, matrix, probabilities)

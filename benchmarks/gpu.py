@@ -18,7 +18,7 @@ from torch.utils.data import DataLoader, Dataset
 sys.path.insert(0, str(Path(__file__).parents[1] / "src"))
 
 from labelstore.models import resnet
-from labelstore.models.base import Examples, Lesson, Setup
+from labelstore.models.base import Examples, FitSpec, Setup
 from labelstore.models.network import distort
 
 N_CLASSES = 24
@@ -83,9 +83,9 @@ def plain(images, labels, test, options):
 def ours(images, labels, test, options):
     rows, targets = np.arange(len(labels)), np.eye(N_CLASSES, dtype=np.float32)[labels]
     train, val = (Examples(r, targets[r], np.ones(len(r))) for r in (rows, rows[:0]))
-    lesson = Lesson("gpu", train, val, len(rows) + np.arange(len(test)))
+    spec = FitSpec("gpu", train, val, len(rows) + np.arange(len(test)))
     model = resnet.ResNet(options.size, options.epochs)
-    [fitted] = model.fit(torch.cat([images, test]).numpy(), [lesson], Setup(options.device))
+    [fitted] = model.fit(torch.cat([images, test]).numpy(), [spec], Setup(options.device))
     return torch.from_numpy(fitted.predicted.argmax(1))
 
 

@@ -15,7 +15,7 @@ import torch
 from harness import data, print_table
 from rapidfuzz.distance import Levenshtein
 
-from labelstore.models.base import Examples, Lesson, Setup
+from labelstore.models.base import Examples, FitSpec, Setup
 from labelstore.models.recogniser import LineInputs, Recogniser
 from labelstore.progress import log
 
@@ -47,7 +47,7 @@ def main():
     start = time.perf_counter()
     [fitted] = Recogniser(options.size, options.epochs).fit(
         LineInputs(lines["image"].chunk(0)),
-        [Lesson("peraire", examples(train), examples(val), np.concatenate([val, test]))],
+        [FitSpec("peraire", examples(train), examples(val), np.concatenate([val, test]))],
         Setup(options.device, checkpoints=options.checkpoints),
     )
     print(

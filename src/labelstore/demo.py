@@ -25,7 +25,7 @@ _LOOKS_LIKE = np.array([6, 7, 7, 8, 9, 6, 5, 1, 3, 4])
 
 @dataclass(frozen=True)
 class Gains:
-    """Against the digits' true labels, which the store is never told."""
+    """Scores against the digits' true labels, which the store never sees."""
 
     accuracy: dict[str, float]
     n_top_flags: int
@@ -72,7 +72,7 @@ def _refuse_other_tasks(store: Store) -> None:
 
 
 def _simulated_votes(items: pd.Index, truth: NDArray[np.int64]) -> pd.DataFrame:
-    """People of unequal skill, who half the time err toward a like digit, and a few who guess."""
+    """Annotators of unequal skill, and a few who guess. Half of the slips are a similar digit."""
     random = np.random.default_rng(0)
     skill = np.append(random.uniform(0.55, 0.95, _ANNOTATORS - _SPAMMERS), np.zeros(_SPAMMERS))
     annotator = random.random((len(truth), _ANNOTATORS)).argsort()[:, :_VOTES_PER_ITEM].ravel()
@@ -90,7 +90,7 @@ def _simulated_votes(items: pd.Index, truth: NDArray[np.int64]) -> pd.DataFrame:
 
 
 def _png(pixels: NDArray[np.float64]) -> bytes:
-    """For the review page; the models read the pixels as features, and need no download."""
+    """An image for the review page. Models read the pixels as features, to avoid a download."""
     image = Image.fromarray((255 - pixels * 255 / 16).astype(np.uint8))
     file = io.BytesIO()
     image.resize((64, 64), Image.Resampling.BICUBIC).save(file, "PNG")

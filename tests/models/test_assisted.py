@@ -2,17 +2,17 @@ import numpy as np
 import pytest
 
 from labelstore.models.answers import softmax
-from labelstore.models.assisted import Ballots, Evidence, posterior
+from labelstore.models.assisted import VoteEvidence, VotesByRow, posterior
 from labelstore.records import NONE
 
 
 def test_many_votes_do_not_hand_a_divided_item_to_the_rare_class():
     n_rare = np.repeat([2, 38, 16], [940, 50, 10])  # of each item's 40 votes
     label = (np.arange(40) < n_rare[:, None]).astype(np.int32).ravel()
-    ballots = Ballots(np.arange(1001) * 40, np.zeros_like(label), label)
+    votes = VotesByRow(np.arange(1001) * 40, np.zeros_like(label), label)
     shares, prior = np.column_stack([40 - n_rare, n_rare]) / 40, np.array([[0.95, 0.05]])
     logs = np.log(shares / prior).astype(np.float32)[:, None]
-    evidence = Evidence(logs, prior, np.full((1000, 1), NONE), np.full(1000, 40), ballots)
+    evidence = VoteEvidence(logs, prior, np.full((1000, 1), NONE), np.full(1000, 40), votes)
     found = posterior(evidence, evidence.posterior(), [np.full_like(logs, 0.5)], np.arange(1000))
     assert (found[:, 0].argmax(axis=1) == (n_rare > 20)).all()
 
@@ -24,7 +24,7 @@ def test_among_many_classes_a_calibrated_model_is_used_as_well_as_it_can_be():
     content = np.float32(4 * (4 * onehot[truth] + random.standard_normal((n_items, n_classes))))
     logs = np.log(np.float32(0.75 * onehot[voted] + 0.25 / n_classes))
     prior, known = np.full((1, n_classes), 1 / n_classes), np.full((n_items, 1), NONE)
-    evidence = Evidence(logs[:, None], prior, known, np.ones(n_items, int))
+    evidence = VoteEvidence(logs[:, None], prior, known, np.ones(n_items, int))
     found = posterior(
         evidence, evidence.posterior(), [softmax(content)[:, None]], np.arange(n_items)
     )

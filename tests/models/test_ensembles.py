@@ -30,10 +30,10 @@ def test_a_group_is_scored_by_the_one_model_that_learnt_from_none_of_it():
     taught = np.arange(0, 900, 3)
     folds = Folds.of(groups, taught, 5)
     examples = Examples(taught, np.ones((300, 1)), np.ones(300))
-    lessons = folds.lessons("model", examples, examples)
-    for lesson in lessons:
-        assert not np.isin(groups[lesson.predict], groups[lesson.train.rows]).any()
-    scored = np.bincount(np.concatenate([lesson.predict for lesson in lessons]))
+    specs = folds.specs("model", examples, examples)
+    for spec in specs:
+        assert not np.isin(groups[spec.predict], groups[spec.train.rows]).any()
+    scored = np.bincount(np.concatenate([spec.predict for spec in specs]))
     assert_array_equal(scored, np.where(np.arange(1500) < 900, 1, 5))
 
 

@@ -9,7 +9,7 @@ import torch
 from numpy.testing import assert_allclose
 
 from labelstore.models import network
-from labelstore.models.base import Examples, Lesson, Setup
+from labelstore.models.base import Examples, FitSpec, Setup
 from labelstore.models.encoders import ImageEncoder, TextEncoder
 from labelstore.models.ensembles import Neighbours
 from labelstore.models.heads import Heads
@@ -25,7 +25,7 @@ GPU, CPU = Setup("cuda"), Setup("cpu")
 def lesson_of(targets, n_val):
     rows = np.arange(len(targets))
     train, val = (Examples(r, targets[r], np.ones(len(r))) for r in (rows[n_val:], rows[:n_val]))
-    return Lesson("test", train, val, rows[:n_val])
+    return FitSpec("test", train, val, rows[:n_val])
 
 
 def slashes(n):
@@ -62,7 +62,7 @@ def test_more_batches_in_an_epoch_bring_no_more_waits_for_the_device():
 
 def test_an_interrupted_training_resumes(tmp_path, monkeypatch):
     pixels, label = slashes(1024)
-    lessons, setup = [lesson_of(np.eye(2)[label], 64)], Setup("cuda", checkpoints=tmp_path)
+    specs, setup = [lesson_of(np.eye(2)[label], 64)], Setup("cuda", checkpoints=tmp_path)
     save, epochs = network.training.save, []
 
     def failing_once(path, arrays):
@@ -73,8 +73,8 @@ def test_an_interrupted_training_resumes(tmp_path, monkeypatch):
 
     monkeypatch.setattr(network.training, "save", failing_once)
     with pytest.raises(KeyboardInterrupt):
-        ResNet("small", 6).fit(pixels, lessons, setup)
-    [fitted] = ResNet("small", 6).fit(pixels, lessons, setup)
+        ResNet("small", 6).fit(pixels, specs, setup)
+    [fitted] = ResNet("small", 6).fit(pixels, specs, setup)
     assert epochs == [1, 2, 3, 4, 5, 6]
     assert (fitted.predicted.argmax(1) == label[:64]).mean() > 0.95
 
@@ -84,8 +84,8 @@ def test_a_cheap_model_predicts_as_on_a_cpu(model):
     rng = np.random.default_rng(0)
     label = rng.integers(0, 5, 600)
     features = (rng.normal(size=(600, 5)) / 2 + np.eye(5)[label]).astype(np.float32)
-    lessons = [lesson_of(np.eye(5, dtype=np.float32)[label], 100)]
-    [on_gpu], [on_cpu] = (model.fit(features, lessons, setup) for setup in (GPU, CPU))
+    specs = [lesson_of(np.eye(5, dtype=np.float32)[label], 100)]
+    [on_gpu], [on_cpu] = (model.fit(features, specs, setup) for setup in (GPU, CPU))
     assert_allclose(on_gpu.predicted, on_cpu.predicted, atol=0.021)
 
 
@@ -101,5 +101,5 @@ def test_the_recogniser_reads_new_lines():
     rows = np.arange(120)
     train, val = (Examples(r, pa.array(words[r]), np.ones(len(r))) for r in (rows[20:], rows[:4]))
     inputs = LineInputs(pa.array(map(pictures.printed, words)))
-    [fitted] = Recogniser("tiny", 16).fit(inputs, [Lesson("test", train, val, rows[:20])], GPU)
+    [fitted] = Recogniser("tiny", 16).fit(inputs, [FitSpec("test", train, val, rows[:20])], GPU)
     assert np.mean(fitted.predicted.to_pylist() == words[:20]) >= 0.9

@@ -8,7 +8,7 @@ from torch import nn
 
 from labelstore.errors import InputError
 from labelstore.models import resnet, training
-from labelstore.models.base import Examples, Lesson, Setup
+from labelstore.models.base import Examples, FitSpec, Setup
 from labelstore.models.muon import Muon
 from labelstore.models.network import Network
 
@@ -18,7 +18,7 @@ CPU = Setup("cpu")
 def lesson_of(targets, n_val=0):
     rows = np.arange(len(targets))
     train, val = (Examples(r, targets[r], np.ones(len(r))) for r in (rows[n_val:], rows[:n_val]))
-    return Lesson("test", train, val, rows)
+    return FitSpec("test", train, val, rows)
 
 
 def blobs(n=120):
@@ -60,8 +60,8 @@ def test_soft_targets_are_learnt_as_probabilities(multilabel):
 def test_weights_settle_a_conflict_between_examples():
     rows, targets = np.zeros(2, np.intp), np.eye(2)
     train = Examples(rows, targets, np.array([3.0, 1.0]))
-    lesson = Lesson("test", train, Examples(rows[:0], targets[:0], np.ones(0)), rows[:1])
-    [fitted] = Network(perceptron, 100, learning_rate=0.03).fit(np.ones((1, 1)), [lesson], CPU)
+    spec = FitSpec("test", train, Examples(rows[:0], targets[:0], np.ones(0)), rows[:1])
+    [fitted] = Network(perceptron, 100, learning_rate=0.03).fit(np.ones((1, 1)), [spec], CPU)
     assert_allclose(fitted.predicted, [[0.75, 0.25]], atol=0.05)
 
 
@@ -73,9 +73,9 @@ def test_a_module_with_the_wrong_number_of_outputs_is_refused():
 
 def test_an_interrupted_training_resumes_to_the_same_result(tmp_path, monkeypatch):
     features, targets = blobs()
-    model, lessons = Network(perceptron, epochs=6, batch_size=32), [lesson_of(targets, 20)]
+    model, specs = Network(perceptron, epochs=6, batch_size=32), [lesson_of(targets, 20)]
     setup, steps, step = replace(CPU, checkpoints=tmp_path), [], Muon.step
-    [whole] = model.fit(features, lessons, CPU)
+    [whole] = model.fit(features, specs, CPU)
 
     def failing_once(self, number, rate):
         steps.append(number)
@@ -85,8 +85,8 @@ def test_an_interrupted_training_resumes_to_the_same_result(tmp_path, monkeypatc
 
     monkeypatch.setattr(Muon, "step", failing_once)
     with pytest.raises(KeyboardInterrupt):
-        model.fit(features, lessons, setup)
-    [resumed] = model.fit(features, lessons, setup)
+        model.fit(features, specs, setup)
+    [resumed] = model.fit(features, specs, setup)
     assert steps == [*range(14), *range(12, 36)]
     assert_array_equal(resumed.predicted, whole.predicted)
 

@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 
 from labelstore.errors import InputError
 from labelstore.models import images
-from labelstore.models.base import Examples, Lesson, Setup
+from labelstore.models.base import Examples, FitSpec, Setup
 from labelstore.models.recogniser import LineInputs, Recogniser, decoding
 from labelstore.models.recogniser.lines import as_line
 from labelstore.models.recogniser.network import CRNN, PRESETS
@@ -27,8 +27,8 @@ def examples(rows, texts, weight=None):
 
 def fit(files, train, predict, epochs, candidates=None):
     inputs = LineInputs(pa.array(files), candidates and pa.array(candidates))
-    lesson = Lesson("test", train, examples(predict[:4], WORDS[100:104][: len(predict)]), predict)
-    return Recogniser("tiny", epochs).fit(inputs, [lesson], Setup("cpu"))[0]
+    spec = FitSpec("test", train, examples(predict[:4], WORDS[100:104][: len(predict)]), predict)
+    return Recogniser("tiny", epochs).fit(inputs, [spec], Setup("cpu"))[0]
 
 
 @pytest.fixture(scope="module")
@@ -58,9 +58,9 @@ def test_candidates_are_scored_even_with_a_character_never_seen(fitted):
 
 def test_a_script_written_from_right_to_left_is_read():
     hebrew = [word.translate(str.maketrans("kosx", "אבגד")) for word in WORDS]
-    lesson = Lesson("test", examples(TAUGHT, hebrew[:100]), examples([], []), HELD_OUT)
+    spec = FitSpec("test", examples(TAUGHT, hebrew[:100]), examples([], []), HELD_OUT)
     inputs = LineInputs(pa.array([printed(word, mirrored=True) for word in WORDS]))
-    [fitted] = Recogniser("tiny", 12).fit(inputs, [lesson], Setup("cpu"))
+    [fitted] = Recogniser("tiny", 12).fit(inputs, [spec], Setup("cpu"))
     assert np.mean(np.array(fitted.predicted.to_pylist()) == hebrew[100:]) >= 0.9
 
 
@@ -70,8 +70,8 @@ def test_numbers_in_a_right_to_left_script_are_read_from_left_to_right():
     hebrew = [word.translate(str.maketrans("kosx", "אבגד")) for word in words]
     texts = [word + number for word, number in zip(hebrew, numbers, strict=True)]
     lines = [printed(number + word[::-1]) for word, number in zip(words, numbers, strict=True)]
-    lesson = Lesson("test", examples(TAUGHT, texts[:100]), examples([], []), HELD_OUT)
-    [fitted] = Recogniser("tiny", 16).fit(LineInputs(pa.array(lines)), [lesson], Setup("cpu"))
+    spec = FitSpec("test", examples(TAUGHT, texts[:100]), examples([], []), HELD_OUT)
+    [fitted] = Recogniser("tiny", 16).fit(LineInputs(pa.array(lines)), [spec], Setup("cpu"))
     assert np.mean(np.array(fitted.predicted.to_pylist()) == texts[100:]) >= 0.9
 
 

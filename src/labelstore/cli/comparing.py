@@ -1,4 +1,4 @@
-"""`compare`."""
+"""The `compare` command."""
 
 from __future__ import annotations
 
@@ -13,8 +13,6 @@ from labelstore.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_SHOWN = ("accuracy", "f1", "cer", "wer")
 
 
 @app.command("compare")
@@ -67,7 +65,8 @@ def _show(results: pd.DataFrame) -> None:
         (row.position, f"{row.split} {row.metric} ({row.reference})"): f"{row.mean:.3f}"
         + (f" ± {row.spread:.3f}" if row.n_seeds > 1 else "")
         for row in results.itertuples()
-        if row.metric in _SHOWN and row.n_seeds and (row.metric, row.split) != ("f1", "val")
+        # These two are stored but not shown, to keep the table narrow.
+        if row.n_seeds and row.metric != "log_loss" and (row.metric, row.split) != ("f1", "val")
     }
     columns = list(dict.fromkeys(column for _, column in cells))
     rows = [

@@ -7,7 +7,7 @@ from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 
 _EVENT_COLUMNS = "task_id, run_id, item_id, event, reason, score, suggestion_id"
-_UNSETTLED = "NOT EXISTS (SELECT 1 FROM _settled WHERE settled_id = item_id)"
+_NOT_PINNED = "NOT EXISTS (SELECT 1 FROM _pinned_items WHERE pinned_id = item_id)"
 
 
 def replace_assessments(session: Session, task: Task, rows: pa.Table) -> None:
@@ -17,13 +17,13 @@ def replace_assessments(session: Session, task: Task, rows: pa.Table) -> None:
 def update(session: Session, task: Task, run: int, found: pa.Table) -> None:
     """Raise the flags in `found` (item_id, reason, score, suggestion_id), and clear the others.
 
-    The flag of an item with gold or a decision stays as it was, for when that is undone.
+    The flag of an item with gold or a decision is left as it is, in case that is undone.
     """
     values = {"task": task.id, "run": run}
     session.stage("_found", found)
     session.stage_query(
-        "_settled",
-        "SELECT item_id AS settled_id FROM _labels WHERE task_id = :task AND pinned",
+        "_pinned_items",
+        "SELECT item_id AS pinned_id FROM _labels WHERE task_id = :task AND pinned",
         task=task.id,
     )
     session.stage_query("_before", "SELECT * FROM _flags WHERE task_id = :task", task=task.id)
@@ -40,10 +40,10 @@ def update(session: Session, task: Task, run: int, found: pa.Table) -> None:
                  WHEN n.reason <> b.reason OR n.suggestion_id IS DISTINCT FROM b.suggestion_id
                  THEN 'changed' END AS event
         FROM _found n FULL JOIN _before b USING (item_id)
-        WHERE {_UNSETTLED}""",
+        WHERE {_NOT_PINNED}""",
         run=run,
     )
-    session.execute(f"DELETE FROM _flags WHERE task_id = :task AND {_UNSETTLED}", task=task.id)
+    session.execute(f"DELETE FROM _flags WHERE task_id = :task AND {_NOT_PINNED}", task=task.id)
     session.execute(
         """INSERT INTO _flags (task_id, item_id, reason, score, suggestion_id, raised, first_run_id)
         SELECT :task, item_id, reason, score, suggestion_id, raised, first_run_id FROM _after""",
@@ -59,7 +59,7 @@ def update(session: Session, task: Task, run: int, found: pa.Table) -> None:
 
 
 def _record_disputes(session: Session, task: Task, run: int) -> None:
-    """Give each newly disputed decision a flag that outlasts the dispute, and an event."""
+    """Record an event for each newly disputed decision, and a flag that stays after the dispute."""
     session.stage_query(
         "_disputed",
         """SELECT * FROM _disputes d WHERE task_id = :task AND NOT EXISTS (

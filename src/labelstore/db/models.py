@@ -1,5 +1,7 @@
 """What models learn from, and the trainings, predictions and comparisons that come of it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +9,7 @@ import pyarrow as pa
 
 from labelstore.db.schema import models
 from labelstore.db.session import Session
-from labelstore.db.tasks import Task
+from labelstore.db.tasks import Task, apply_settings
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,7 @@ class Training:
     """The id of the run that made it."""
     scheme_id: int
     model: str
-    """As the settings named it."""
+    """The value of the setting `model`."""
     main: str
     promoted: bool
     verdict: str | None
@@ -25,13 +27,13 @@ class Training:
 
 @dataclass(frozen=True)
 class WeightFile:
-    """A file in a training's folder. One of format 0001 has no hash or size."""
+    """A file in a training's folder. Store format 0001 recorded no hash or size."""
 
     name: str
     hash: str | None = None
     size: int | None = None
     lost: bool = False
-    """A repair has said so."""
+    """Whether a repair has recorded the file as lost."""
 
 
 @dataclass(frozen=True)
@@ -65,14 +67,30 @@ def items(session: Session, task: Task) -> pa.Table:
     )
 
 
-def examples(session: Session, task: Task) -> pa.Table:
-    """The rows of `train`, `val` and `test`: item_id, value_id, weight, and split as an index."""
-    return session.arrow(
-        """SELECT item_id, value_id, weight,
-            CASE split WHEN 'train' THEN 0 WHEN 'val' THEN 1 ELSE 2 END AS split
-        FROM _examples WHERE task_id = :task""",
-        task=task.id,
-    )
+def examples(session: Session, task: Task, under: Task) -> pa.Table:
+    """The rows of `train`, `val` and `test` under the settings of `under`.
+
+    The columns are item_id, value_id, weight, and split as an index.
+    """
+    with _views_under(session, task, under):
+        return session.arrow(
+            """SELECT item_id, value_id, weight,
+                CASE split WHEN 'train' THEN 0 WHEN 'val' THEN 1 ELSE 2 END AS split
+            FROM _examples WHERE task_id = :task""",
+            task=task.id,
+        )
+
+
+@contextmanager
+def _views_under(session: Session, task: Task, under: Task) -> Iterator[None]:
+    """Make the views follow other settings of the task, for this block of this transaction only.
+
+    The views read the settings from `_tasks`, so that row is changed and changed back. No other
+    session can see it: nothing commits in between, and an error rolls the transaction back.
+    """
+    apply_settings(session, under)
+    yield
+    apply_settings(session, task)
 
 
 def current(session: Session, task: Task) -> Training | None:
@@ -163,7 +181,7 @@ def replace_duplicates(session: Session, task: Task, pairs: pa.Table) -> None:
 def prune(session: Session, task: Task, keep: int) -> None:
     """Delete the predictions of all but the last `keep` trainings and the current one.
 
-    No view shows the whole distributions of any but the current one, so they go at once.
+    Probabilities and details are kept only for the current one, as no view shows the others'.
     """
     training = current(session, task)
     in_use = [training.version if training else 0]

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from labelstore.models.base import Rows
 
 FORMS = {"features": FEATURES, "images": IMAGE, "texts": TEXT}
-"""What models can read, the most deliberate first, and the slot of each."""
+"""The forms of content that models can read, in order of preference, and the slot of each."""
 EMBEDDINGS = "embeddings"
 """The cache, in the hidden folder."""
 PACKS_LOCK = "packs"
@@ -46,7 +46,7 @@ class ItemContent:
 
 
 def packs_of(workspace: Workspace) -> Packs:
-    """For use outside any session."""
+    """The result opens sessions of its own, so do not use it inside one."""
 
     def locate(hashes: pa.Array) -> pa.Table:
         with workspace.db.read() as session:
@@ -61,7 +61,7 @@ def text_hashes(texts: pa.Array) -> NDArray[np.bytes_]:
 
 
 def form_of(task: Task, counts: dict[str, int]) -> str | None:
-    """What models read, given `db.content.counts`. A few stray rows of one form decide nothing."""
+    """The preferred form among those with at least half as many items as the commonest."""
     having = {form: counts[slot] for form, slot in FORMS.items() if slot in counts}
     if task.settings.content != "auto":
         return task.settings.content if task.settings.content in having else None
@@ -69,7 +69,7 @@ def form_of(task: Task, counts: dict[str, int]) -> str | None:
 
 
 def fingerprint(session: Session, task: Task) -> dict[str, Any]:
-    """Changes exactly when what `TaskContent` gives to models may."""
+    """Facts that change whenever the content that models read may have changed."""
     form = form_of(task, content.counts(session, task))
     settings = {"images": {"image_encoder", "image_side"}, "texts": {"text_encoder"}}
     encoding = task.settings.model_dump(include=settings.get(form or "", set()))
@@ -102,7 +102,7 @@ def embed_texts(workspace: Workspace, task: Task, device: str, texts: pa.Array) 
 class TaskContent:
     """Each reader gives item ids in rising order, and their content.
 
-    It opens short sessions of its own, so it is for use outside any.
+    It opens short sessions of its own, so do not use it inside one.
     """
 
     def __init__(self, workspace: Workspace, task: Task, device: str = "auto") -> None:
@@ -180,11 +180,10 @@ class TaskContent:
         return models
 
     def columns(self, item_ids: Codes) -> dict[str, pa.Array]:
-        """For these items, NULL where one lacks it, those that the task has of these four.
+        """A column for each sort of content that the task has, NULL where an item lacks it.
 
         They are `image` (a file's bytes), `image_reference`, `text`, and `features` (a list of
-        float32 in the order of `feature_names`). Ask for as many items at once as memory allows:
-        see `image_sizes`.
+        float32 in the order of `feature_names`). `image_sizes` tells how many items fit in memory.
         """
         headers = {IMAGE: "image", REFERENCE: "image_reference", TEXT: "text", FEATURES: "features"}
         columns = {}

@@ -18,7 +18,7 @@ CLASSES = "classes.json"
 
 
 def setup_of(context: StepContext) -> Setup:
-    """With a folder for checkpoints that only a run of the same inputs and settings finds again."""
+    """Its checkpoint folder is reused only by a run with the same inputs and settings."""
     recipe = json.dumps([context.run.inputs, context.run.settings], sort_keys=True)
     name = hashlib.sha256(recipe.encode()).hexdigest()[:16]
     _remove_all_but(_checkpoints(context), {name})

@@ -20,7 +20,7 @@ def as_questions(probabilities: Floats, multilabel: bool) -> Floats:
 
 
 def no_and_yes(no: Floats, yes: Floats) -> Floats:
-    """Laid out one answer after the other: NumPy reduces short rows ten times as slowly."""
+    """The answer is the slowest axis in memory, as NumPy reduces short rows ten times as slowly."""
     return np.moveaxis(np.stack([no, yes]), 0, -1)
 
 

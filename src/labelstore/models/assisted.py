@@ -1,4 +1,4 @@
-"""What votes and models say together. Arrays are [row, question, answer]: see `answers`."""
+"""Combines votes with models' predictions. Arrays are [row, question, answer]: see `answers`."""
 
 from __future__ import annotations
 
@@ -23,9 +23,9 @@ _REFITS = 3
 _WELL_INFORMED = 0.1  # of the entropy
 
 # People and models are misled by the same items, so no source counts in full.
-_CONTENT_SAY = 0.9
-_CONSENSUS_SAY = 0.3
-_REFITTED_SAY = 0.5
+_CONTENT_WEIGHT = 0.9
+_CONSENSUS_WEIGHT = 0.3
+_REFITTED_WEIGHT = 0.5
 _FEW_VOTES = 4
 _SMOOTHING = 6.0
 _MOST_CLASSES_TO_REFIT = 100
@@ -33,24 +33,24 @@ _MOST_CELLS_TO_REFIT = 2**25
 
 
 @dataclass(frozen=True)
-class Ballots:
+class VotesByRow:
     """Class votes, sorted by row."""
 
     offsets: Offsets
     annotator: Codes
-    """From 0; all anonymous voters are one."""
+    """Codes from 0. All anonymous votes share one."""
     label: Codes
 
-    def of(self, rows: NDArray[np.integer]) -> Ballots:
+    def of(self, rows: NDArray[np.integer]) -> VotesByRow:
         n_votes = np.diff(self.offsets)[rows]
         chosen = ranges(self.offsets[rows], n_votes)
         offsets = np.cumulative_sum(n_votes, include_initial=True)
-        return Ballots(offsets, self.annotator[chosen], self.label[chosen])
+        return VotesByRow(offsets, self.annotator[chosen], self.label[chosen])
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """What people say."""
+class VoteEvidence:
+    """What the votes say about each row's true answer."""
 
     log_likelihood: Floats
     """log P(the row's votes | answer) under the consensus method, up to a constant."""
@@ -59,23 +59,23 @@ class Evidence:
     known: Codes
     """[row, question]: gold or a decision, else NONE."""
     n_votes: NDArray[np.integer]
-    ballots: Ballots | None = None
+    votes: VotesByRow | None = None
 
-    def of(self, rows: Rows) -> Evidence:
-        ballots = self.ballots and self.ballots.of(rows)
+    def of(self, rows: Rows) -> VoteEvidence:
+        votes = self.votes and self.votes.of(rows)
         logs, known, n_votes = self.log_likelihood[rows], self.known[rows], self.n_votes[rows]
-        return Evidence(logs, self.prior, known, n_votes, ballots)
+        return VoteEvidence(logs, self.prior, known, n_votes, votes)
 
     @property
-    def _panels(self) -> Floats:
-        """[row, 1, 1]: how many times the row has a few votes, and at least once."""
-        panels: Floats = np.maximum(self.n_votes / _FEW_VOTES, 1, dtype=np.float32)
-        return panels[:, None, None]
+    def _vote_multiple(self) -> Floats:
+        """[row, 1, 1]: the row's number of votes over _FEW_VOTES, and at least 1."""
+        multiple: Floats = np.maximum(self.n_votes / _FEW_VOTES, 1, dtype=np.float32)
+        return multiple[:, None, None]
 
     def posterior(self, log_ratio: Floats | float = 0.0) -> Floats:
         """Given also log P(content | answer), up to a constant. Known answers are not copied in."""
-        # A model foretells what this crowd will say, which many votes have already shown.
-        content = _CONTENT_SAY / np.sqrt(self._panels) * log_ratio
+        # A model predicts how these annotators vote, so it adds less where many have voted.
+        content = _CONTENT_WEIGHT / np.sqrt(self._vote_multiple) * log_ratio
         return softmax(np.log(self.prior) + self.log_likelihood + content)
 
     def pinned(self, posterior: Floats) -> Floats:
@@ -84,29 +84,29 @@ class Evidence:
         return np.where(known == NONE, posterior, known == np.arange(posterior.shape[2]))
 
     def refitted(self, beliefs: Floats, log_ratio: Floats) -> Floats:
-        """The posterior, with annotators judged anew against `beliefs`, which content informed.
+        """The posterior, after estimating annotators again from `beliefs`, which include content.
 
-        Votes alone cannot show a mistake that most voters share; content can. The consensus
-        method keeps a say, so that what a class means cannot drift from round to round.
+        Only content can show a mistake that most annotators share. The consensus method keeps
+        some weight, so that the meaning of a class cannot drift from round to round.
         """
-        ballots, n_classes = self.ballots, beliefs.shape[2]
-        if not ballots or not len(ballots.label) or n_classes > _MOST_CLASSES_TO_REFIT:
+        votes, n_classes = self.votes, beliefs.shape[2]
+        if not votes or not len(votes.label) or n_classes > _MOST_CLASSES_TO_REFIT:
             return self.posterior(log_ratio)
-        annotator, label, pair = distinct_pairs(ballots.annotator, ballots.label, n_classes)
+        annotator, label, pair = distinct_pairs(votes.annotator, votes.label, n_classes)
         if len(label) * n_classes > _MOST_CELLS_TO_REFIT:
             return self.posterior(log_ratio)
         beliefs = np.ascontiguousarray(beliefs[:, 0], np.float32)
-        logs = left_out_log_likelihood(ballots.offsets, pair, annotator, label, beliefs, _SMOOTHING)
-        # A product over many votes grows too sure, while their shares grow only more exact. So the
-        # consensus gains say, but as a posterior: as a likelihood it would favour rare classes.
-        say = np.minimum(_CONSENSUS_SAY * self._panels, 1)
-        mixed = say * self.log_likelihood + (say - _CONSENSUS_SAY) * np.log(self.prior)
-        mixed += _REFITTED_SAY / self._panels * logs[:, None]
+        logs = left_out_log_likelihood(votes.offsets, pair, annotator, label, beliefs, _SMOOTHING)
+        # A product over many votes is overconfident, so the consensus gains weight with the votes.
+        # The extra weight goes to its posterior, since its likelihood would favour rare classes.
+        weight = np.minimum(_CONSENSUS_WEIGHT * self._vote_multiple, 1)
+        mixed = weight * self.log_likelihood + (weight - _CONSENSUS_WEIGHT) * np.log(self.prior)
+        mixed += _REFITTED_WEIGHT / self._vote_multiple * logs[:, None]
         return replace(self, log_likelihood=mixed).posterior(log_ratio)
 
 
 def evened(prior: Floats, noise: float) -> Floats:
-    """Class shares less the unevenness that the crowd's biases could have made (James and Stein).
+    """Class shares, shrunk towards equal as far as bias could explain them (James and Stein).
 
     `noise` is the share of votes that are wrong, which is about the error of a share's logarithm.
     """
@@ -164,22 +164,24 @@ def _share(probabilities: Floats) -> Floats:
     return share
 
 
-def posterior(evidence: Evidence, alone: Floats, models: Sequence[Floats], fit_on: Rows) -> Floats:
+def posterior(
+    evidence: VoteEvidence, alone: Floats, models: Sequence[Floats], fit_on: Rows
+) -> Floats:
     """From the votes and from models' out-of-fold probabilities. `alone` is from the votes only.
 
     Each model weighs as much as it helps to predict the votes of the rows `fit_on`, so one that
-    knows nothing has no say.
+    predicts nothing gets no weight.
     """
     if not len(fit_on):
         return alone
     scores = [np.log(each + _SMALLEST) for each in models]
     sample, found = [each[fit_on] for each in scores], evidence.posterior()
-    # Wrong votes make a model look worse than it is; each posterior holds fewer of them.
+    # Wrong votes make a model look worse than it is, so it is weighed again on each new posterior.
     for turn in range(_REFITS + 1):
         beliefs = evidence.pinned(found)
         log_ratio = Calibration.fit(sample, beliefs[fit_on], 1, _SHARPEST)(scores)
         found = evidence.refitted(beliefs, log_ratio) if turn else evidence.posterior(log_ratio)
-    # Without news from the content, judging the annotators anew would only overrule the method.
+    # If the content explains little, the refit would override the method for no good reason.
     trust = min(_explained(beliefs[fit_on], log_ratio[fit_on]) / _WELL_INFORMED, 1)
     return found if trust == 1 else trust * found + (1 - trust) * alone
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,26 +17,26 @@ Rows = NDArray[np.intp]
 Weights = dict[str, NDArray[Any]]
 """Named arrays, which the store keeps as a safetensors file."""
 
-Answers = TypeVar("Answers")
-"""What is taught and predicted: `Floats` as [row, class], or an Arrow array of texts."""
+Targets = TypeVar("Targets")
+"""What a model learns and predicts: `Floats` as [row, class], or an Arrow array of texts."""
 
 
 @dataclass(frozen=True)
-class Examples(Generic[Answers]):
-    """Rows of the inputs, each with a target. A row may occur more than once, or there be none.
+class Examples(Generic[Targets]):
+    """Rows of the inputs, each with a target. A row may recur, and there may be no rows.
 
     A class target is a distribution: one-hot for `cxe`, the NDA for `kld`. The two losses differ
     by a constant, so a model needs only cross-entropy against soft targets.
     """
 
     rows: Rows
-    targets: Answers
+    targets: Targets
     weight: Floats
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def select(self, keep: Mask) -> Examples[Answers]:
+    def select(self, keep: Mask) -> Examples[Targets]:
         targets: Any = self.targets
         is_array = isinstance(targets, np.ndarray)
         targets = targets[keep] if is_array else targets.filter(to_arrow(keep))
@@ -44,13 +44,13 @@ class Examples(Generic[Answers]):
 
 
 @dataclass(frozen=True)
-class Lesson(Generic[Answers]):
+class FitSpec(Generic[Targets]):
     """One fit: learn from `train`, stop and select on `val`, then predict the rows of `predict`."""
 
     name: str
     """Unique within a training and safe as a file name, such as `kld-fold3`."""
-    train: Examples[Answers]
-    val: Examples[Answers]
+    train: Examples[Targets]
+    val: Examples[Targets]
     predict: Rows
 
 
@@ -64,34 +64,42 @@ class Setup:
     multilabel: bool = False
     """Whether each class is a yes-or-no question of its own: sigmoids in place of a softmax."""
     checkpoints: Path | None = None
-    """A folder that is the same when an interrupted training is repeated, and only then."""
+    """Where to save progress. Only a repeat of an interrupted training gets the same folder."""
 
 
 @dataclass(frozen=True)
-class Fitted(Generic[Answers]):
-    predicted: Answers
-    """For the lesson's `predict` rows, in their order. Class outputs are float32 probabilities."""
+class Fitted(Generic[Targets]):
+    predicted: Targets
+    """For the spec's `predict` rows, in their order. Class outputs are float32 probabilities."""
     weights: Weights = field(default_factory=dict)
     details: dict[str, Floats] = field(default_factory=dict)
     """Further numbers for each predicted row, such as a reading's confidence."""
 
 
-class Model(Protocol[Answers]):
+class Model(Protocol[Targets]):
     """A frozen, picklable description of a model. It holds no fitted state."""
 
     @property
     def cheap(self) -> bool:
-        """Whether a fit takes moments.
+        """Whether this is a linear head. Other models, including those of packages, say False.
 
-        A cheap model gets many lessons at once, and is retrained on assisted labels. Any other
-        gets one lesson in each work item, and asks for a GPU.
+        A cheap model gets all its specs in one call, reads features in a kernel basis, and is also
+        trained on assisted labels. Any other gets one spec in each call, on a GPU if there is one.
         """
 
     def fit(
-        self, inputs: Any, lessons: Sequence[Lesson[Answers]], setup: Setup
-    ) -> list[Fitted[Answers]]:
-        """One result for each lesson, the same each time on the same CPU.
+        self, inputs: Any, specs: Sequence[FitSpec[Targets]], setup: Setup
+    ) -> list[Fitted[Targets]]:
+        """One result for each spec, the same each time on the same CPU.
 
         `inputs` has a row for each item with content: float32 features as [row, feature], uint8
         pixels as [row, channel, y, x], or whatever else this model reads.
         """
+
+
+@runtime_checkable
+class ReadsPixels(Protocol):
+    """A model with a `side` gets square images of that many pixels in place of features."""
+
+    @property
+    def side(self) -> int: ...

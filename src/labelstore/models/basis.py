@@ -10,7 +10,7 @@ from labelstore.records import Floats
 
 _LANDMARKS = 1024
 _MOST_LANDMARKS = 4096
-_OUTLIER = 5.0  # standard deviations; one wild value must not put an item far from all others
+_OUTLIER = 5.0  # standard deviations; one outlier must not put an item far from all others
 _ROWS_AT_ONCE = 4096
 
 

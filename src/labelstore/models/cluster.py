@@ -48,7 +48,7 @@ class Cluster:
         with self._client() as client:
             workers = self._workers(client, {})
             needs = _GPU if gpu and any(_has(worker, _GPU) for worker in workers) else {}
-            # A task, where scattered data would be lost with the workers that held it.
+            # Submitted as a task, because scattered data is lost with the workers that hold it.
             common = client.submit(_unpacked, __version__, _packed((work, shared)), pure=False)
             futures = [
                 client.submit(_perform, common, _packed(piece), resources=needs, pure=False)
@@ -66,7 +66,7 @@ class Cluster:
         return bytes(future.result())
 
     def _workers(self, client: Any, needs: Resources) -> list[dict[str, Any]]:
-        """Dask would wait for ever for a worker that has what is needed."""
+        """The workers with these resources. Dask itself would wait for one for ever."""
         deadline = time.monotonic() + self.patience
         while time.monotonic() < deadline:
             try:
@@ -120,7 +120,7 @@ def _has(worker: dict[str, Any], needs: Resources) -> bool:
 
 
 def _packed(value: object) -> bytes:
-    """Opaque to Dask, which would search lists, tuples and dataclasses for tasks."""
+    """Bytes are opaque to Dask, which would search lists, tuples and dataclasses for tasks."""
     import cloudpickle  # type: ignore[import-untyped]
 
     return bytes(cloudpickle.dumps(value, protocol=pickle.HIGHEST_PROTOCOL))

@@ -8,7 +8,7 @@ import numpy as np
 
 from labelstore import progress
 from labelstore.kernels.hashing import uniform
-from labelstore.models.base import Answers, Examples, Fitted, Lesson, Model, Rows, Setup
+from labelstore.models.base import Examples, FitSpec, Fitted, Model, Rows, Setup, Targets
 from labelstore.models.executor import Executor
 from labelstore.records import NONE, Codes, Floats, Keys, Mask
 
@@ -29,27 +29,30 @@ class Folds:
     count: int
 
     @classmethod
-    def of(cls, group_keys: Keys, taught: Rows, count: int, also: Rows | None = None) -> "Folds":
-        """`taught` are the rows that models will learn from.
+    def of(
+        cls, group_keys: Keys, train_rows: Rows, count: int, also: Rows | None = None
+    ) -> "Folds":
+        """`train_rows` are the rows that models will learn from.
 
-        Rows that a sample left out may get a fold `also`, so that one model scores each, not all.
+        `also` are rows of `train` that a sample left out. They get a fold too, so that one model
+        scores each of them instead of all models.
         """
         fold = folds_of(group_keys, count)
-        if len(np.unique(fold[taught])) < 2:  # holding that fold out would leave nothing
+        if len(np.unique(fold[train_rows])) < 2:  # holding that fold out would leave nothing
             fold, count = np.zeros_like(fold), 1
-        dealt = group_keys[taught if also is None else np.concatenate([taught, also])]
-        return cls(np.where(np.isin(group_keys, dealt), fold, NONE), count)
+        with_fold = group_keys[train_rows if also is None else np.concatenate([train_rows, also])]
+        return cls(np.where(np.isin(group_keys, with_fold), fold, NONE), count)
 
     @property
     def out_of_fold(self) -> Mask:
         unseen: Mask = (self.fold == NONE) | (self.count > 1)
         return unseen
 
-    def lessons(
-        self, name: str, train: Examples[Answers], val: Examples[Answers]
-    ) -> list[Lesson[Answers]]:
+    def specs(
+        self, name: str, train: Examples[Targets], val: Examples[Targets]
+    ) -> list[FitSpec[Targets]]:
         return [
-            Lesson(
+            FitSpec(
                 f"{name}-fold{fold}",
                 train.select((self.fold[train.rows] != fold) | (self.count == 1)),
                 val,
@@ -71,24 +74,24 @@ class Folds:
 
 
 def fit_all(
-    model: Model[Answers],
+    model: Model[Targets],
     inputs: Any,
-    lessons: Sequence[Lesson[Answers]],
+    specs: Sequence[FitSpec[Targets]],
     setup: Setup,
     executor: Executor,
-) -> list[Fitted[Answers]]:
-    """Fit the model once for each lesson, wherever the executor runs work."""
-    batches = [lessons] if model.cheap else [[lesson] for lesson in lessons]
-    fitted: list[Fitted[Answers]] = []
+) -> list[Fitted[Targets]]:
+    """Fit the model once for each spec, wherever the executor runs work."""
+    batches = [specs] if model.cheap else [[spec] for spec in specs]
+    fitted: list[Fitted[Targets]] = []
     for results in executor.map(_fit, (model, inputs, setup), batches, gpu=not model.cheap):
         fitted += results
         if not model.cheap:
-            progress.log.info("Trained %d of %d models.", len(fitted), len(lessons))
+            progress.log.info("Trained %d of %d models.", len(fitted), len(specs))
     return fitted
 
 
 def _fit(
-    shared: tuple[Model[Answers], Any, Setup], lessons: Sequence[Lesson[Answers]]
-) -> list[Fitted[Answers]]:
+    shared: tuple[Model[Targets], Any, Setup], specs: Sequence[FitSpec[Targets]]
+) -> list[Fitted[Targets]]:
     model, inputs, setup = shared
-    return model.fit(inputs, lessons, setup)
+    return model.fit(inputs, specs, setup)

@@ -16,7 +16,7 @@ _BY_CHANCE = 1e-4
 
 
 def across(content: NDArray[Any], side: NDArray[np.integer]) -> tuple[Rows, Rows, Floats]:
-    """Rows with a near-duplicate on a lower side, the closest such row, and their distance.
+    """Rows with a near-duplicate of lower `side`, the closest such row, and their distance.
 
     A distance is a share of the usual distance from an item to its nearest neighbour: 0 for a
     copy. Rows are compared within blocks of a few random sorts that keep like rows together, so
@@ -43,7 +43,7 @@ def across(content: NDArray[Any], side: NDArray[np.integer]) -> tuple[Rows, Rows
     asking = side > side.min()
     asking[sampled] = True
     for turn, codes in enumerate(signs.view(">u4").T):
-        # Cutting elsewhere in each sort joins the copies that the last cut parted.
+        # Each sort shifts the block boundaries, so that a pair split by one meets in another.
         order = np.roll(np.argsort(codes, kind="stable"), turn * _BLOCK // _SORTS)
         for others in (order[block] for block in blocks):
             rows, squared = others[asking[others]], _squared(standardised(others), asking[others])

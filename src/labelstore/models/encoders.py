@@ -1,4 +1,4 @@
-"""Frozen pretrained encoders. Naming one is free: torch and the weights load on the first call."""
+"""Frozen pretrained encoders. torch and the weights load only on the first call."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ Encoder = ImageEncoder | TextEncoder
 
 
 def find_place_for_downloads(folder: Path) -> None:
-    """They go to `folder` if there is no cache and no writable home, as in a container."""
+    """Downloads go to `folder` if there is no cache and no writable home, as in a container."""
     home = os.path.expanduser("~")  # noqa: PTH111 (pathlib raises for a user with no home)
     is_named = os.environ.keys() & {"HF_HOME", "HF_HUB_CACHE", "XDG_CACHE_HOME"}
     has_cache = os.access(Path(home, ".cache", "huggingface"), os.R_OK)

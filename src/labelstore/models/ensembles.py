@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from labelstore.models.base import Examples, Fitted, Lesson, Model, Setup
+from labelstore.models.base import Examples, FitSpec, Fitted, Model, Setup
 from labelstore.models.crossfit import Folds
 from labelstore.models.devices import torch_device
 from labelstore.models.heads import Heads
@@ -26,19 +26,19 @@ class Neighbours:
     cheap = True
 
     def fit(
-        self, inputs: Floats, lessons: Sequence[Lesson[Floats]], setup: Setup
+        self, inputs: Floats, specs: Sequence[FitSpec[Floats]], setup: Setup
     ) -> list[Fitted[Floats]]:
         points = torch.from_numpy(inputs).to(torch_device(setup.device))
-        return [Fitted(self._vote(points, lesson)) for lesson in lessons]
+        return [Fitted(self._vote(points, spec)) for spec in specs]
 
-    def _vote(self, points: torch.Tensor, lesson: Lesson[Floats]) -> Floats:
-        train = _first(lesson.train, _MOST_TO_SEARCH)
+    def _vote(self, points: torch.Tensor, spec: FitSpec[Floats]) -> Floats:
+        train = _first(spec.train, _MOST_TO_SEARCH)
         examples = points[train.rows]
         targets = torch.tensor(train.targets, dtype=torch.float32, device=points.device)
         k = min(_NEIGHBOURS, len(examples))
         shares = [
             targets[torch.cdist(queries, examples).topk(k, largest=False).indices].mean(dim=1)
-            for queries in points[lesson.predict].split(_QUERIES_AT_ONCE)
+            for queries in points[spec.predict].split(_QUERIES_AT_ONCE)
         ]
         return torch.cat(shares).cpu().numpy()
 
@@ -71,14 +71,14 @@ def combine(
     mean: Floats = sum(members[1:], start=members[0]) / len(members)
     if method == "mean" or folds.count == 1:  # a stack would learn from in-sample outputs
         return "mean", mean
-    lessons = folds.lessons("stack", train, val)
+    specs = folds.specs("stack", train, val)
 
-    def stacked(name: str, lessons: Sequence[Lesson[Floats]]) -> list[Floats]:
+    def stacked(name: str, specs: Sequence[FitSpec[Floats]]) -> list[Floats]:
         model, inputs = _STACKS[name]
-        return [fitted.predicted for fitted in model.fit(inputs(members), lessons, setup)]
+        return [fitted.predicted for fitted in model.fit(inputs(members), specs, setup)]
 
     if method != "auto":
-        return method, folds.merged(stacked(method, lessons))
+        return method, folds.merged(stacked(method, specs))
     if len(val) < 2 or mean.shape[1] > _MOST_CLASSES_TO_TRY_STACKS:
         return "mean", mean
     val = _first(val, _MOST_TO_CHOOSE_ON)
@@ -88,7 +88,7 @@ def combine(
 
     def lead(name: str) -> float:
         """The stack's gain over the mean on `val`, less its standard error."""
-        [trial] = stacked(name, [replace(lessons[0], val=val, predict=val.rows)])
+        [trial] = stacked(name, [replace(specs[0], val=val, predict=val.rows)])
         gain = _right(trial, val, setup.multilabel) - _right(mean[val.rows], val, setup.multilabel)
         return float(gain.mean() - gain.std(ddof=1) / np.sqrt(len(gain)))
 
@@ -96,7 +96,7 @@ def combine(
     for name in sorted(leads, key=lambda name: -leads[name]):
         if leads[name] <= 0:
             break
-        probabilities = folds.merged(stacked(name, lessons))
+        probabilities = folds.merged(stacked(name, specs))
         found = hits(probabilities[train.rows], train).sum(axis=0)
         if (2 * found >= hits(mean[train.rows], train).sum(axis=0)).all():
             return name, probabilities
@@ -104,7 +104,7 @@ def combine(
 
 
 def _first(examples: Examples[Floats], most: int) -> Examples[Floats]:
-    """A fair sample, as rows are in the order of a hash."""
+    """The first examples. They are a fair sample, as rows are in the order of a hash."""
     return examples.select(np.arange(len(examples)) < most)
 
 

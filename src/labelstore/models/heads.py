@@ -2,24 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from labelstore.kernels.grouping import distinct, slices
-from labelstore.models.base import Examples, Fitted, Lesson, Rows, Setup
+from labelstore.models.base import Examples, FitSpec, Fitted, Rows, Setup
 from labelstore.models.basis import Expanded
 from labelstore.models.devices import torch_device
 from labelstore.models.training import precision
 from labelstore.records import Floats
 
+if TYPE_CHECKING:
+    from labelstore.settings.models import TrainSettings
+
 _PATH = [(3.0**-power, steps) for power, steps in enumerate([1, 1, 2, 3, 3, 3, 3, 3, 3], -1)]
 """Penalties, and the steps taken at each. Under a strong one the loss is nearly a parabola."""
 _PENALTIES_WITHOUT_VAL = 4
-_REACH = 4  # of a logit in one step
-_CELLS_AT_ONCE = 2**22  # rows x lessons x classes
+_REACH = 4  # the most that one step may move a logit
+_CELLS_AT_ONCE = 2**22  # rows x specs x classes
 _ROWS_AT_ONCE = 4096
 
 
@@ -28,23 +31,23 @@ class Heads:
     """Logistic regression with soft targets, on features of about unit length.
 
     Each head follows a path from a strong weight penalty to a weak one, and stops early where its
-    loss on `val` no longer falls. Lessons share matrix products and nothing else.
+    loss on `val` no longer falls. The fits share matrix products and nothing else.
     """
 
     cheap = True
 
     def fit(
-        self, inputs: Any, lessons: Sequence[Lesson[Floats]], setup: Setup
+        self, inputs: Any, specs: Sequence[FitSpec[Floats]], setup: Setup
     ) -> list[Fitted[Floats]]:
         device = torch_device(setup.device)
-        cells = max(lesson.train.targets.size for lesson in lessons)
+        cells = max(spec.train.targets.size for spec in specs)
         heads = []
-        for some in slices(len(lessons), max(_CELLS_AT_ONCE // cells, 1)):
-            together = lessons[some]
+        for some in slices(len(specs), max(_CELLS_AT_ONCE // cells, 1)):
+            together = specs[some]
             train = _Batch.of(inputs, [each.train for each in together], setup.multilabel, device)
             val = _Batch.of(inputs, [each.val for each in together], setup.multilabel, device)
             heads += list(_follow_path(train, val))
-        predicted = _predict(inputs, heads, [each.predict for each in lessons], setup.multilabel)
+        predicted = _predict(inputs, heads, [each.predict for each in specs], setup.multilabel)
         return [
             Fitted(
                 outputs, {"weight": head[:, :-1].cpu().numpy(), "bias": head[:, -1].cpu().numpy()}
@@ -53,16 +56,20 @@ class Heads:
         ]
 
 
+def from_settings(settings: "TrainSettings") -> Heads:
+    return Heads()
+
+
 @dataclass(frozen=True)
 class _Batch:
-    """The examples of several lessons over the union of their rows."""
+    """The examples of several specs over the union of their rows."""
 
     features: Tensor
     """[row, feature], ending in a column of ones. Only these are held in low precision."""
     mass: Tensor
-    """[lesson, class, row]: the targets, each times its weight."""
+    """[spec, class, row]: the targets, each times its weight."""
     weight: Tensor
-    """[lesson, 1, row]: zero where the lesson lacks the row."""
+    """[spec, 1, row]: zero where the spec lacks the row."""
     multilabel: bool
 
     @classmethod
@@ -101,7 +108,7 @@ class _Batch:
         return (errors.to(self.features.dtype) @ self.features).float()
 
     def loss(self, logits: Tensor) -> Tensor:
-        """Per lesson: the summed cross-entropy."""
+        """Per spec: the summed cross-entropy."""
         if self.multilabel:
             normaliser = torch.nn.functional.softplus(logits)
         else:
@@ -109,7 +116,7 @@ class _Batch:
         return _dot(self.weight, normaliser) - _dot(self.mass, logits)
 
     def curvature(self, probabilities: Tensor, shift: Tensor) -> Tensor:
-        """Per lesson: the loss's second derivative along a shift of the logits."""
+        """Per spec: the loss's second derivative along a shift of the logits."""
         moved = probabilities * shift
         mean = moved if self.multilabel else moved.sum(dim=1, keepdim=True)
         squared_mean = mean.square().sum(dim=1, keepdim=True)
@@ -117,7 +124,7 @@ class _Batch:
 
 
 def _follow_path(train: _Batch, val: _Batch) -> Tensor:
-    """[lesson, class, feature]: each lesson's head at the penalty that suits its `val` best."""
+    """[spec, class, feature]: each spec's head at the penalty that suits its `val` best."""
     best, lowest = train.mass.new_zeros(()), train.mass.new_full((), torch.inf)
     has_val = val.weight.sum(dim=2, keepdim=True) > 0
     going = torch.ones_like(has_val)

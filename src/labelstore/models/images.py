@@ -13,7 +13,7 @@ MAX_PIXELS = 80_000_000
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "GIF", "BMP", "JPEG2000", "AVIF", "PPM")
 """Pillow's other formats are left out: some of them run outside programs."""
 
-# Of odd metadata, which we never read. Not `catch_warnings`, which is unsafe among threads.
+# Pillow warns of odd metadata, which we never read. `catch_warnings` is not thread-safe.
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 

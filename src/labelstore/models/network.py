@@ -16,7 +16,7 @@ from torch.nn import functional as F
 
 from labelstore.errors import InputError
 from labelstore.models import training
-from labelstore.models.base import Examples, Fitted, Lesson, Rows, Setup
+from labelstore.models.base import Examples, FitSpec, Fitted, Rows, Setup
 from labelstore.models.devices import torch_device
 from labelstore.records import Floats
 
@@ -45,15 +45,15 @@ class Network:
     cheap = False
 
     def fit(
-        self, inputs: NDArray[Any], lessons: Sequence[Lesson[Floats]], setup: Setup
+        self, inputs: NDArray[Any], specs: Sequence[FitSpec[Floats]], setup: Setup
     ) -> list[Fitted[Floats]]:
         feed = Feed(inputs, torch_device(setup.device))
         # Batches have few shapes, so it pays to let cuDNN search for its fastest kernels.
         with torch.backends.cudnn.flags(enabled=True, benchmark=True):
-            return [self._fit(feed, lesson, setup) for lesson in lessons]
+            return [self._fit(feed, spec, setup) for spec in specs]
 
-    def _fit(self, feed: Feed, lesson: Lesson[Floats], setup: Setup) -> Fitted[Floats]:
-        train, val, device = lesson.train, lesson.val, feed.device
+    def _fit(self, feed: Feed, spec: FitSpec[Floats], setup: Setup) -> Fitted[Floats]:
+        train, val, device = spec.train, spec.val, feed.device
         n_classes, typical_weight = train.targets.shape[1], train.weight.mean()
         with training.seeded(setup.seed):
             network = nn.Sequential(feed.scaler(train.rows), self.build(n_classes)).to(device)
@@ -100,9 +100,9 @@ class Network:
             error if len(val) else None,
             training.Schedule(epochs, steps, self.learning_rate, WEIGHT_DECAY, patience),
             seed=setup.seed,
-            checkpoint=training.checkpoint_of(lesson, setup),
+            checkpoint=training.checkpoint_of(spec, setup),
         )
-        logits = self._logits(network, feed, lesson.predict)
+        logits = self._logits(network, feed, spec.predict)
         probabilities = logits.sigmoid() if setup.multilabel else logits.softmax(1)
         return Fitted(probabilities.cpu().numpy(), training.weights_of(network))
 
@@ -113,7 +113,7 @@ class Network:
 
 
 def _replayed(network: nn.Module, batch: Tensor) -> nn.Module:
-    """Its training passes as CUDA graphs: a small network's kernels outrun Python's launches."""
+    """The network with its passes as CUDA graphs, as Python launches small kernels too slowly."""
     wrapper = nn.Sequential(network).train()  # torch replaces the `forward` of what it is given
     # Recording runs on a stream and a thread of its own, and torch warns of both.
     torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)

@@ -147,7 +147,7 @@ def _load(loader: Callable[[Path], Any], name: str) -> Any:
 
 @lru_cache(2)
 def _downloaded(name: str) -> Path:
-    """From this machine if it can be, so that a night needs no network and meets no new weights."""
+    """The local copy if there is one, so that a run needs no network and the weights stay fixed."""
     repository, _, revision = name.partition("@")
     revision = revision or "main"
     fetch = partial(
@@ -159,7 +159,7 @@ def _downloaded(name: str) -> Path:
     )
     try:
         with suppress(CachedRepoTreeNotFoundError, LocalEntryNotFoundError):
-            # Without the repository's list of files, `fetch` would take any part for the whole.
+            # Without the repository's list of files, `fetch` would accept a partial download.
             get_cached_repo_tree(repository, revision=revision)
             return Path(fetch(local_files_only=True))
         log.info("Downloading the encoder %s.", name)

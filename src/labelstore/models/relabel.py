@@ -1,4 +1,4 @@
-"""Heads that learn from assisted labels, worked out afresh inside each lesson."""
+"""Heads that learn from assisted labels, which are computed separately for each fit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from labelstore.models.answers import as_classes
-from labelstore.models.assisted import Calibration, Evidence
-from labelstore.models.base import Fitted, Lesson, Setup
+from labelstore.models.assisted import Calibration, VoteEvidence
+from labelstore.models.base import FitSpec, Fitted, Setup
 from labelstore.models.heads import Heads
 from labelstore.models.training import precision
 from labelstore.records import Floats
@@ -25,34 +25,34 @@ _ROWS_AT_ONCE = 4096
 class AssistedHeads:
     """Alternates between labels and a model, as Raykar et al. (2010) do, then fits `Heads`.
 
-    Assisted labels from outside the lesson would carry what other folds' models learnt from the
-    very items that it scores. So only the lesson's own examples are used, and its targets are not.
+    Assisted labels from outside the fit would carry what other folds' models learnt from the
+    very items that it scores. So only the fit's own rows are used, and their targets are ignored.
     """
 
-    evidence: Evidence
+    evidence: VoteEvidence
     """For every row of the inputs."""
     cheap = True
 
     def fit(
-        self, inputs: Any, lessons: Sequence[Lesson[Floats]], setup: Setup
+        self, inputs: Any, specs: Sequence[FitSpec[Floats]], setup: Setup
     ) -> list[Fitted[Floats]]:
-        relabelled = [self._relabelled(inputs, each, setup.multilabel) for each in lessons]
+        relabelled = [self._relabelled(inputs, each, setup.multilabel) for each in specs]
         return Heads().fit(inputs, relabelled, setup)
 
-    def _relabelled(self, inputs: Any, lesson: Lesson[Floats], multilabel: bool) -> Lesson[Floats]:
-        train, val = lesson.train, lesson.val
+    def _relabelled(self, inputs: Any, spec: FitSpec[Floats], multilabel: bool) -> FitSpec[Floats]:
+        train, val = spec.train, spec.val
         votes = self.evidence.of(train.rows)
         beliefs = votes.pinned(votes.posterior())
         ridge = _Ridge(inputs[train.rows], beliefs)
         for _ in range(_ROUNDS):
-            taught, scores = beliefs, [ridge.left_out(beliefs)]
+            last_targets, scores = beliefs, [ridge.left_out(beliefs)]
             calibration = Calibration.fit(scores, beliefs, _USUAL_SHARPNESS, _SHARPEST)
             beliefs = votes.pinned(votes.refitted(beliefs, calibration(scores)))
-        checks = self.evidence.of(val.rows)
-        of_val = calibration([ridge.predict(taught, inputs[val.rows])])
-        val_beliefs = checks.pinned(checks.posterior(of_val))
+        val_votes = self.evidence.of(val.rows)
+        of_val = calibration([ridge.predict(last_targets, inputs[val.rows])])
+        val_beliefs = val_votes.pinned(val_votes.posterior(of_val))
         return replace(
-            lesson,
+            spec,
             train=replace(train, targets=as_classes(beliefs, multilabel)),
             val=replace(val, targets=as_classes(val_beliefs, multilabel)),
         )
@@ -75,7 +75,7 @@ class _Ridge:
         self._features = features
         self._root = axes / np.sqrt(variance + min(_RIDGES, key=error))
         """Times its transpose, the inverse of the penalised Gram matrix."""
-        dtype = precision(torch.device("cpu"))  # a sum of many squares bears rounding
+        dtype = precision(torch.device("cpu"))  # a sum of many squares tolerates rounding
         root = torch.from_numpy(self._root).to(dtype)
         parts = torch.from_numpy(features).split(_ROWS_AT_ONCE)
         leverage = torch.cat([(part.to(dtype) @ root).float().square().sum(1) for part in parts])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -11,17 +12,20 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from labelstore.models.base import Fitted, Lesson, Setup
+from labelstore.models.base import FitSpec, Fitted, Setup
 from labelstore.models.devices import torch_device
 from labelstore.models.network import Network
 from labelstore.models.training import size_on
 from labelstore.records import Floats
 
+if TYPE_CHECKING:
+    from labelstore.settings.models import TrainSettings
+
 WIDTH = 64
 
 
 @dataclass(frozen=True)
-class Preset:
+class ResNetPreset:
     side: int
     """Of the square images, in pixels."""
     first_stride: int
@@ -48,9 +52,9 @@ class Preset:
 
 
 PRESETS = {
-    "paper": Preset(side=70, first_stride=1, pool=3, blocks=16, dropout=0.5, batch_size=256),
-    "small": Preset(side=32, first_stride=2, pool=2, blocks=3, dropout=0.2, batch_size=64),
-    "tiny": Preset(side=16, first_stride=2, pool=2, blocks=1, dropout=0.1, batch_size=64),
+    "paper": ResNetPreset(side=70, first_stride=1, pool=3, blocks=16, dropout=0.5, batch_size=256),
+    "small": ResNetPreset(side=32, first_stride=2, pool=2, blocks=3, dropout=0.2, batch_size=64),
+    "tiny": ResNetPreset(side=16, first_stride=2, pool=2, blocks=1, dropout=0.1, batch_size=64),
 }
 
 
@@ -65,18 +69,22 @@ class ResNet:
 
     @property
     def side(self) -> int:
-        """The size to load images at. `auto` is settled only on the machine that does the work."""
+        """The size to load images at. `auto` is resolved only on the machine that does the work."""
         return PRESETS["paper" if self.size == "auto" else self.size].side
 
     def fit(
-        self, inputs: NDArray[np.uint8], lessons: Sequence[Lesson[Floats]], setup: Setup
+        self, inputs: NDArray[np.uint8], specs: Sequence[FitSpec[Floats]], setup: Setup
     ) -> list[Fitted[Floats]]:
         preset = PRESETS[size_on(torch_device(setup.device), self.size)]
         if inputs.shape[2] > preset.side:
             chunks = np.array_split(inputs, len(inputs) // 1024 + 1)
             inputs = np.concatenate([_shrink(chunk, preset.side) for chunk in chunks])
         network = Network(preset.build, self.epochs, preset.batch_size, replayable=True)
-        return network.fit(inputs, lessons, setup)
+        return network.fit(inputs, specs, setup)
+
+
+def from_settings(settings: TrainSettings) -> ResNet:
+    return ResNet(settings.model_size, settings.epochs)
 
 
 class _Block(nn.Module):

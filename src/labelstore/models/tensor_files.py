@@ -37,7 +37,7 @@ def load(path: Path, only: list[str] | None = None) -> Weights:
 
 
 def load_or_drop(path: Path, needed: list[str], *, only_those: bool = False) -> Weights | None:
-    """For what can be computed again: None if the file is missing, or was damaged and now is."""
+    """For data that can be recomputed. None if the file is missing. A damaged one is deleted."""
     try:
         arrays = load(path, needed if only_those else None)
         if arrays.keys() >= set(needed):

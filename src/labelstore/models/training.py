@@ -15,7 +15,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from labelstore.models.base import Lesson, Setup, Weights
+from labelstore.models.base import FitSpec, Setup, Weights
 from labelstore.models.muon import Muon
 from labelstore.models.tensor_files import load_or_drop, save
 from labelstore.progress import bar, log
@@ -103,8 +103,8 @@ def size_on(device: torch.device, size: str) -> str:
     return "paper" if device.type == "cuda" else "small"
 
 
-def checkpoint_of(lesson: Lesson[Any], setup: Setup) -> Path | None:
-    return setup.checkpoints and setup.checkpoints / f"{lesson.name}.safetensors"
+def checkpoint_of(spec: FitSpec[Any], setup: Setup) -> Path | None:
+    return setup.checkpoints and setup.checkpoints / f"{spec.name}.safetensors"
 
 
 def weights_of(network: nn.Module) -> Weights:

@@ -1,8 +1,8 @@
-"""What the steps give to each shape's learning module, and what they store of its results."""
+"""What the train, flag and compare steps give to a kind's learner, and what it returns."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -10,9 +10,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from labelstore.arrays import to_strings
 from labelstore.kernels.coding import Coded
 from labelstore.protocols.kind import Kind
-from labelstore.records import Codes, Floats, Keys, Mask, MethodOptions, Votes
+from labelstore.records import NONE, Codes, Floats, Keys, Mask, MethodOptions, Votes
 
 if TYPE_CHECKING:
     from labelstore.models.base import Setup, Weights
@@ -20,29 +21,25 @@ if TYPE_CHECKING:
     from labelstore.settings import TaskSettings
 
 ENSEMBLE = "ensemble"
-
-
-def judges(models: Collection[str]) -> tuple[list[str], list[str]]:
-    """Those whose probabilities check labels: our own, and the attached ones."""
-    # cxe and kld learnt the crowd's mistakes too, and would be rewarded for repeating them.
-    own = ["assisted"] if "assisted" in models else [n for n in ("cxe", "kld") if n in models]
-    return own, sorted(set(models) - {"cxe", "kld", "assisted", ENSEMBLE})
+NOT_SCORED = "no model has scored it"
+TRAINED_ON = "its models were trained on it"
+"""The reasons for `Assessed.unchecked` that any kind may have."""
 
 
 class CannotTrain(Exception):
-    """Nothing can be learnt from the task as it stands. The message says why; it is no failure."""
+    """Nothing can be learnt from the task. The run succeeds, and reports this as the reason."""
 
 
-class Content(Protocol):
+class ContentReader(Protocol):
     """A task's content. Each reader gives the codes of the items that have it, in order."""
 
     @property
     def form(self) -> str | None:
-        """features, images or texts."""
+        """What models read: features, images or texts. It is None if nothing is attached."""
 
     @property
     def has_images(self) -> bool:
-        """Whatever the form."""
+        """Whether images are attached, even if models read another form."""
 
     def embeddings(self) -> tuple[Codes, Floats]: ...
 
@@ -64,22 +61,22 @@ class Split:
 
 
 @dataclass(frozen=True)
-class Material:
+class TaskData:
     """A task at one moment. Arrays are per item, and label codes index `votes.labels`."""
 
     kind: Kind
     options: MethodOptions
     votes: Votes
-    """Those that count."""
+    """The votes that count towards the consensus."""
     everyone: Votes
-    """Those, and the machines'."""
+    """`votes` together with the machines' votes."""
     independent: Votes
-    """Everyone's as the method gets them, less the votes of annotators who copy another."""
+    """`everyone` without the votes of annotators who copy another."""
     method: str
-    """The one that gave `consensus`."""
+    """The method that gave `consensus`."""
     names: pa.Array
     group_keys: Keys
-    """Of the item's group, or else its own key."""
+    """The key of the item's group, or its own key if it has no group."""
     consensus: Codes
     """What the votes say, or the machines where nobody voted; NONE without either."""
     confidence: Floats
@@ -93,13 +90,28 @@ class Material:
     train: Split
     val: Split
     test: Split
-    content: Content
+    content: ContentReader
 
     @property
-    def is_untold(self) -> Mask:
+    def splits(self) -> dict[str, Split]:
+        return {"train": self.train, "val": self.val, "test": self.test}
+
+    @property
+    def has_only_unrated_vote(self) -> Mask:
         """Per item: whether it has one vote, in a task where nothing says how good a vote is."""
-        untold: Mask = np.isnan(self.confidence) & (np.diff(self.independent.offsets) == 1)
-        return untold
+        unrated: Mask = np.isnan(self.confidence) & (np.diff(self.independent.offsets) == 1)
+        return unrated
+
+    def vote_value(self, doubt: Floats, is_checked: Mask) -> Floats:
+        """Per item: the chance that its best label is wrong, over the root of its number of votes.
+
+        If many votes still disagree, one more will change little. An item that neither a second
+        vote nor a model has checked gets 1 more, so that it comes first. Annotators' skill is
+        learnt from second votes, and would look too low if only doubtful items had them.
+        """
+        n_votes = np.diff(self.independent.offsets)
+        value: Floats = doubt / np.sqrt(np.maximum(n_votes, 1)) + ((n_votes < 2) & ~is_checked)
+        return value
 
 
 @dataclass(frozen=True)
@@ -112,14 +124,15 @@ class Predicted:
     entropy: Floats
     out_of_fold: Mask
     probabilities: Floats | None = None
-    """[row, class]"""
+    """[row, class]. In `assess`, a probability that was not stored is NaN."""
     details: pa.Table | None = None
     """Whatever else `assess` needs: item (code), name, text (or NULL), value."""
 
 
 class Metric(NamedTuple):
     model: str
-    split: str
+    split: str | None
+    """None for a figure that is not of one split. The view `model_metrics` leaves those out."""
     reference: str
     """consensus or gold."""
     label: int
@@ -132,7 +145,7 @@ class Metric(NamedTuple):
 class Trained:
     models: dict[str, Predicted]
     main: str
-    """The model that speaks for the rest."""
+    """The model whose score is reported and decides on promotion."""
     metrics: list[Metric]
     headline: str
     """The metric to quote."""
@@ -145,7 +158,7 @@ class Trained:
 
 @dataclass(frozen=True)
 class Assessed:
-    """Per item, about its `consensus`: the views lay gold and decisions over this."""
+    """Per item, about its `consensus`. The views apply gold and decisions afterwards."""
 
     suspicion: Floats
     """NaN without a label."""
@@ -160,33 +173,92 @@ class Assessed:
     notes: list[str] = field(default_factory=list)
 
 
-class Alternative(NamedTuple):
-    """What to train on in one row of a comparison."""
+def first_reason(reasons: Mapping[str, Mask]) -> Coded:
+    """Per item: the first reason whose mask holds, or NONE."""
+    codes = np.select(list(reasons.values()), list(range(len(reasons))), NONE)
+    return Coded(codes.astype(np.int32), to_strings(list(reasons)))
 
-    material: Material
+
+class ModelTrial(NamedTuple):
+    """One fit in a comparison."""
+
+    data: TaskData
     seed: int
 
 
-class Learning(Protocol):
-    """The functions of a shape's module."""
+class ComparisonDefaults(NamedTuple):
+    """What `compare` tries unless it is told otherwise."""
+
+    labels: tuple[str, ...]
+    seeds: int
+
+
+class Learner(Protocol):
+    """How a kind trains models and checks labels. A module with these members will do."""
+
+    @property
+    def comparison_defaults(self) -> ComparisonDefaults: ...
 
     def train(
-        self, material: Material, settings: TaskSettings, setup: Setup, executor: Executor
-    ) -> Trained: ...
+        self, data: TaskData, settings: TaskSettings, setup: Setup, executor: Executor
+    ) -> Trained:
+        """Raises CannotTrain."""
 
-    def val_errors(self, material: Material, predicted: Predicted) -> Floats:
+    def val_errors(self, data: TaskData, predicted: Predicted) -> Floats:
         """Per row of `val`: the prediction's error, or NaN where there is no prediction."""
 
+    def needs_probabilities(self, models: Collection[str], settings: TaskSettings) -> set[str]:
+        """The models whose probabilities `assess` uses. The others' are not loaded."""
+
     def assess(
-        self, material: Material, models: dict[str, Predicted], settings: TaskSettings
+        self, data: TaskData, models: dict[str, Predicted], settings: TaskSettings
     ) -> Assessed:
         """`models` is empty where none was trained."""
 
-    def try_out(
-        self,
-        alternatives: Sequence[Alternative],
-        settings: TaskSettings,
-        setup: Setup,
-        executor: Executor,
+    def compare(
+        self, trials: Sequence[ModelTrial], settings: TaskSettings, setup: Setup, executor: Executor
     ) -> list[list[Metric]]:
-        """Fit one model to each alternative, with no folds, and give its totals on val and test."""
+        """Fit one model for each trial, with no folds, and give its totals on val and test."""
+
+
+Learning = Learner
+
+
+class NoModels:
+    """The learner of a kind without models. It flags ties and labels of low confidence."""
+
+    comparison_defaults = ComparisonDefaults(("consensus",), seeds=1)
+
+    def reason(self, kind: Kind) -> CannotTrain:
+        return CannotTrain(f"there are no models for {kind.name} labels")
+
+    def train(
+        self, data: TaskData, settings: TaskSettings, setup: Setup, executor: Executor
+    ) -> Trained:
+        raise self.reason(data.kind)
+
+    def val_errors(self, data: TaskData, predicted: Predicted) -> Floats:
+        return np.full(len(data.val.item), np.nan)
+
+    def needs_probabilities(self, models: Collection[str], settings: TaskSettings) -> set[str]:
+        return set()
+
+    def assess(
+        self, data: TaskData, models: dict[str, Predicted], settings: TaskSettings
+    ) -> Assessed:
+        labelled, suspicion = data.consensus != NONE, 1 - data.confidence
+        is_checked = np.zeros(len(labelled), bool)
+        doubted = data.is_tie | (suspicion >= settings.min_suspicion)
+        return Assessed(
+            suspicion,
+            assisted=Coded(data.consensus, data.votes.labels.texts),
+            assisted_confidence=data.confidence,
+            vote_value=data.vote_value(np.nan_to_num(suspicion, nan=1), is_checked),
+            unchecked=first_reason({NOT_SCORED: ~is_checked}),
+            reason=first_reason({"ambiguous": labelled & doubted}),
+        )
+
+    def compare(
+        self, trials: Sequence[ModelTrial], settings: TaskSettings, setup: Setup, executor: Executor
+    ) -> list[list[Metric]]:
+        raise self.reason(trials[0].data.kind)

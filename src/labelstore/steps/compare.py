@@ -23,35 +23,33 @@ from labelstore.engine.workspace import Workspace, overridden
 from labelstore.errors import InputError
 from labelstore.kernels.grouping import distinct
 from labelstore.kernels.hashing import uniform
-from labelstore.protocols.learning import Alternative, CannotTrain, Material, Metric, Split
+from labelstore.protocols.learning import CannotTrain, Metric, ModelTrial, Split, TaskData
 from labelstore.records import SPLITS
 from labelstore.steps import flag, sequence, train
 from labelstore.steps.aggregate import splitting, strategies
 from labelstore.steps.aggregate.splitting import Assignment, StoredSplits
-from labelstore.steps.train.material import (
-    Curated,
-    Stored,
-    material_of,
-    recurated,
+from labelstore.steps.train.task_data import (
+    SplitViews,
+    TaskRows,
+    task_data,
+    with_views,
     without_assisted_labels,
 )
 
 MOST_FITS = 500
-_CLASS_LABELS = ("consensus", "nda", "votes", "assisted")
-_TEXT_LABELS = ("random", "rasa", "rover", "votes", "all-votes", "everything")
 _CONTROL_SEED = 2**34
 
-_ToDeal = tuple[VoteRows, list[tuple[Task, StoredSplits]]]
-"""What it takes to split the items under each rule other than the task's."""
+_OtherSplits = tuple[VoteRows, list[tuple[Task, StoredSplits]]]
+"""The votes and stored splits needed to apply each split rule other than the task's."""
 
 
 @dataclass(frozen=True)
-class Choice:
+class Alternative:
     name: str
     task: Task
-    """Under the settings to try."""
+    """The task with the settings to try."""
     control_of: int | None = None
-    """The choice whose size `train` is cut to, at random."""
+    """For a control: the position of the alternative whose size of `train` it matches."""
 
     @property
     def rule(self) -> str:
@@ -60,13 +58,13 @@ class Choice:
 
 def choices(
     task: Task, labels: Sequence[str], thresholds: Sequence[float], schemes: Sequence[str]
-) -> list[Choice]:
+) -> list[Alternative]:
     """Each alternative changes one setting. With none given, the kind's usual label strategies."""
     if not all(0 <= threshold <= 1 for threshold in thresholds):
         raise InputError("Thresholds of agreement are numbers from 0 to 1, such as 0.6 and 0.8.")
     if not (labels or thresholds or schemes):
-        labels = _CLASS_LABELS if task.kind.has_classes else _TEXT_LABELS
-    found = [Choice(f"labels {name}", overridden(task, labels=name)) for name in labels]
+        labels = task.kind.learner.comparison_defaults.labels
+    found = [Alternative(f"labels {name}", overridden(task, labels=name)) for name in labels]
     base = without_assisted_labels(task)
 
     def filtered(threshold: float) -> Task:
@@ -74,25 +72,25 @@ def choices(
         return overridden(base, min_agreement=held | {"train": threshold})
 
     if thresholds:
-        found.append(Choice("any agreement", filtered(0)))
+        found.append(Alternative("any agreement", filtered(0)))
     for threshold in sorted(set(thresholds) - {0}):
-        found.append(Choice(f"agreement {threshold:g}", filtered(threshold)))
-        found.append(Choice(f"random, as many as {threshold:g}", filtered(0), len(found) - 1))
+        found.append(Alternative(f"agreement {threshold:g}", filtered(threshold)))
+        found.append(Alternative(f"random, as many as {threshold:g}", filtered(0), len(found) - 1))
     for scheme in schemes:
         seeded = re.fullmatch(r"(.+)-seed(\d{1,9})", scheme)
         rule, seed = (seeded[1], int(seeded[2])) if seeded else (scheme, 0)
-        found.append(Choice(f"split {scheme}", overridden(base, split=rule, split_seed=seed)))
+        found.append(Alternative(f"split {scheme}", overridden(base, split=rule, split_seed=seed)))
     return found
 
 
 def run(
-    workspace: Workspace, task: Task, tried: list[Choice], seeds: int | None, device: str
+    workspace: Workspace, task: Task, tried: list[Alternative], seeds: int | None, device: str
 ) -> list[dict[str, Any]]:
     """The rows of `comparisons`. A comparison that was just made is not made again."""
-    seeds = (3 if task.kind.has_classes else 1) if seeds is None else seeds
+    seeds = task.kind.learner.comparison_defaults.seeds if seeds is None else seeds
     if not 1 <= seeds * len(tried) <= MOST_FITS:
         raise InputError(f"Alternatives times seeds must come to between 1 and {MOST_FITS}.")
-    labels = {choice.task.settings.labels for choice in tried}
+    labels = {alternative.task.settings.labels for alternative in tried}
     for name in sequence.STEPS if "assisted" in labels else sequence.STEPS[:1]:
         running.run(workspace, task, sequence.named(name), device=device)
     for strategy in labels:
@@ -103,7 +101,7 @@ def run(
         return labelled(session, task) | content.fingerprint(session, task)
 
     def settings(task: Task) -> Facts:
-        asked = {"alternatives": [choice.name for choice in tried], "seeds": seeds}
+        asked = {"alternatives": [alternative.name for alternative in tried], "seeds": seeds}
         return train.training_settings(task) | flag.STEP.settings(task) | asked
 
     read, compute = partial(_read, tried), partial(_compute, tried, seeds)
@@ -113,9 +111,11 @@ def run(
         return models.comparison(session, finished.id)
 
 
-def _read(tried: list[Choice], session: Session, context: StepContext) -> _ToDeal | None:
+def _read(tried: list[Alternative], session: Session, context: StepContext) -> _OtherSplits | None:
     own = splitting.rule_name(context.task.settings)
-    others = {choice.rule: choice.task for choice in tried if choice.rule != own}
+    others = {
+        alternative.rule: alternative.task for alternative in tried if alternative.rule != own
+    }
     if not others:
         return None
     schemes = [(task, splitting.read(session, task)) for task in others.values()]
@@ -123,21 +123,21 @@ def _read(tried: list[Choice], session: Session, context: StepContext) -> _ToDea
 
 
 def _compute(
-    tried: list[Choice], seeds: int, context: StepContext, read: _ToDeal | None
+    tried: list[Alternative], seeds: int, context: StepContext, read: _OtherSplits | None
 ) -> list[pa.Table]:
-    dealt = _dealt(context, *read) if read else []
-    materials, settings = _materials(context, tried, dealt), context.task.settings
+    assignments = _assignments(context, *read) if read else []
+    datasets, settings = _datasets(context, tried, assignments), context.task.settings
     trials = [
-        (position, Alternative(_thinned(materials, position, choice, seed), seed))
-        for position, choice in enumerate(tried)
+        (position, ModelTrial(_subsampled(datasets, position, alternative, seed), seed))
+        for position, alternative in enumerate(tried)
         for seed in range(settings.model_seed, settings.model_seed + seeds)
     ]
-    if not any(len(material.test.item) for material in materials):
+    if not any(len(data.test.item) for data in datasets):
         raise InputError(
             "Nothing can be compared: no item is in test. Import more, or filter less."
         )
     try:
-        results = context.task.kind.learner.try_out(
+        results = context.task.kind.learner.compare(
             [each for _, each in trials],
             settings,
             model_files.setup_of(context),
@@ -146,12 +146,12 @@ def _compute(
     except CannotTrain as reason:
         raise InputError(f"Nothing can be compared: {reason}.") from None
     return [
-        _rows(position, tried[position].name, alternative, metrics)
-        for (position, alternative), metrics in zip(trials, results, strict=True)
+        _rows(position, tried[position].name, trial, metrics)
+        for (position, trial), metrics in zip(trials, results, strict=True)
     ]
 
 
-def _dealt(
+def _assignments(
     context: StepContext, stored: VoteRows, schemes: list[tuple[Task, StoredSplits]]
 ) -> list[Assignment]:
     options = method_options(context.workspace, context.task, context.device)
@@ -159,51 +159,53 @@ def _dealt(
     return [splitting.assign(replace(crowd, task=task), held, options) for task, held in schemes]
 
 
-def _materials(
-    context: StepContext, tried: list[Choice], dealt: list[Assignment]
-) -> list[Material]:
-    """The views say what each choice trains on, in a transaction that is rolled back."""
+def _datasets(
+    context: StepContext, tried: list[Alternative], assignments: list[Assignment]
+) -> list[TaskData]:
+    """Read what each alternative trains on. New splits are written, read and rolled back."""
     task = context.task
-    curated: dict[int, Curated] = {}
+    views: dict[int, SplitViews] = {}
 
-    def read_choices(rule: str) -> None:
-        for position, choice in enumerate(tried):
-            if choice.rule == rule:
-                curated[position] = Curated.read(session, task, choice.task)
+    def read_views(rule: str) -> None:
+        for position, alternative in enumerate(tried):
+            if alternative.rule == rule:
+                views[position] = SplitViews.read(session, task, alternative.task)
 
     with context.workspace.db.rehearse() as session:
-        stored = Stored.read(session, task)
-        read_choices(splitting.rule_name(task.settings))
-        for each in dealt:
+        stored = TaskRows.read(session, task)
+        read_views(splitting.rule_name(task.settings))
+        for each in assignments:
             scheme, known = each.scheme, splits.schemes(session, task)
-            if scheme not in known:  # each new one was dealt as if it were the only one
+            if scheme not in known:  # all new schemes were given the same next id
                 scheme = replace(scheme, id=len(known) + 1)
             splits.assign(session, task, scheme, each.item_ids, each.splits)
-            read_choices(scheme.rule)
-    values = np.concatenate([each.value_ids() for each in (stored.curated, *curated.values())])
+            read_views(scheme.rule)
+    values = np.concatenate([each.value_ids() for each in (stored.views, *views.values())])
     crowd = TaskVotes.of(task, stored.votes, values)
-    material = material_of(context, crowd, stored)
-    return [recurated(material, crowd, curated[position]) for position in sorted(curated)]
+    data = task_data(context, crowd, stored)
+    return [with_views(data, crowd, views[position]) for position in sorted(views)]
 
 
-def _thinned(materials: list[Material], position: int, choice: Choice, seed: int) -> Material:
-    material = materials[position]
-    if choice.control_of is None:
-        return material
-    size = len(distinct(materials[choice.control_of].train.item))
-    items = distinct(material.train.item)
-    draws = uniform(material.votes.item_keys[items], _CONTROL_SEED + seed)
-    kept = np.isin(material.train.item, items[np.argsort(draws)[:size]])
-    return replace(material, train=Split(*(rows[kept] for rows in vars(material.train).values())))
+def _subsampled(
+    datasets: list[TaskData], position: int, alternative: Alternative, seed: int
+) -> TaskData:
+    data = datasets[position]
+    if alternative.control_of is None:
+        return data
+    size = len(distinct(datasets[alternative.control_of].train.item))
+    train, items = data.train, distinct(data.train.item)
+    draws = uniform(data.votes.item_keys[items], _CONTROL_SEED + seed)
+    kept = np.isin(train.item, items[np.argsort(draws)[:size]])
+    return replace(data, train=Split(train.item[kept], train.label[kept], train.weight[kept]))
 
 
-def _rows(position: int, name: str, alternative: Alternative, metrics: list[Metric]) -> pa.Table:
+def _rows(position: int, name: str, trial: ModelTrial, metrics: list[Metric]) -> pa.Table:
     """An alternative with nothing to learn from keeps one row, with no metric."""
     n_rows = max(len(metrics), 1)
     constants = {
         "position": position,
-        "seed": alternative.seed,
-        "n_train": len(distinct(alternative.material.train.item)),
+        "seed": trial.seed,
+        "n_train": len(distinct(trial.data.train.item)),
     }
     return table(
         alternative=to_strings([name] * n_rows),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
@@ -15,14 +14,14 @@ from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.engine.crowd import TaskVotes
 from labelstore.engine.running import Facts, Step, StepContext
-from labelstore.protocols.learning import ENSEMBLE, Assessed, judges
+from labelstore.protocols.learning import Assessed
 from labelstore.records import NONE, Mask
 from labelstore.steps.train import label_inputs, predictions
-from labelstore.steps.train.material import Stored, material_of, value_ids
+from labelstore.steps.train.task_data import TaskRows, task_data, value_ids
 
 
 @dataclass(frozen=True)
-class _Computed:
+class _Assessment:
     crowd: TaskVotes
     assessed: Assessed
     labelled: Mask
@@ -38,34 +37,34 @@ def _settings(task: Task) -> Facts:
     return task.settings.model_dump(include={"flag_method", "min_suspicion", "many_votes"})
 
 
-def _read(session: Session, context: StepContext) -> tuple[Stored, dict[str, StoredPredictions]]:
+def _read(session: Session, context: StepContext) -> tuple[TaskRows, dict[str, StoredPredictions]]:
     found = {}
     if training := models.current(session, context.task):
         names = models.names(session, training)
-        heard = {*chain(*judges(names))}
-        if context.task.settings.flag_method != "auto":
-            heard.add(ENSEMBLE)
-        found = {n: models.predictions(session, training, n, n in heard) for n in names}
-    return Stored.read(session, context.task), found
+        needed = context.task.kind.learner.needs_probabilities(names, context.task.settings)
+        found = {n: models.predictions(session, training, n, n in needed) for n in names}
+    return TaskRows.read(session, context.task), found
 
 
-def _compute(context: StepContext, read: tuple[Stored, dict[str, StoredPredictions]]) -> _Computed:
+def _compute(
+    context: StepContext, read: tuple[TaskRows, dict[str, StoredPredictions]]
+) -> _Assessment:
     stored, found = read
     classes = [to_numpy(each.probabilities["value_id"].unique()) for each in found.values()]
     crowd = TaskVotes.of(
-        context.task, stored.votes, np.concatenate([stored.curated.value_ids(), *classes])
+        context.task, stored.votes, np.concatenate([stored.views.value_ids(), *classes])
     )
-    material = material_of(context, crowd, stored)
+    data = task_data(context, crowd, stored)
     predicted = {
         name: predictions.from_rows(crowd, stored.votes.values, rows)
         for name, rows in found.items()
     }
-    del read, stored, found
-    assessed = context.task.kind.learner.assess(material, predicted, context.task.settings)
-    return _Computed(crowd, assessed, material.consensus != NONE, bool(predicted))
+    del read, stored, found  # frees their memory before the assessment
+    assessed = context.task.kind.learner.assess(data, predicted, context.task.settings)
+    return _Assessment(crowd, assessed, data.consensus != NONE, bool(predicted))
 
 
-def _write(session: Session, context: StepContext, result: _Computed) -> Facts:
+def _write(session: Session, context: StepContext, result: _Assessment) -> Facts:
     task, crowd, assessed = context.task, result.crowd, result.assessed
     suggestion = value_ids(session, crowd, assessed.assisted)
     assessments = table(
@@ -89,7 +88,7 @@ def _write(session: Session, context: StepContext, result: _Computed) -> Facts:
     return _summary(flags.counts(session, task), flags.events_of(session, context.run.id), result)
 
 
-def _summary(counts: list[tuple[str, str, int]], events: dict[str, int], of: _Computed) -> Facts:
+def _summary(counts: list[tuple[str, str, int]], events: dict[str, int], of: _Assessment) -> Facts:
     states: Counter[str] = Counter()
     for state, _, count in counts:
         states[state] += count

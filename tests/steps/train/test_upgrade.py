@@ -49,7 +49,7 @@ def test_a_plain_run_encodes_and_trains_again(duck_store, bert, tmp_path, monkey
     with first_release(store):
         store.run()
     (bad,) = caches(store)
-    monkeypatch.setattr(promotion, "judge", lambda *_: (False, "Worse, by chance."))
+    monkeypatch.setattr(promotion, "should_promote", lambda *_: (False, "Worse, by chance."))
 
     assert [run.step for run in store.run() if not run.reused] == ["aggregate", "train", "flag"]
     for name in ("predictions", "item_quality"):

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from labelstore.models import training
 from labelstore.models.recogniser import ctc
 from labelstore.models.recogniser.lines import Line, Scale, draw, similar_widths
-from labelstore.models.recogniser.network import CRNN, Preset
+from labelstore.models.recogniser.network import CRNN, CRNNPreset
 from labelstore.records import Floats
 
 SHORTCUT_WEIGHT = 0.3
@@ -35,7 +35,7 @@ def fit_network(
     train: Sequence[Transcribed],
     val: Sequence[Transcribed],
     scale: Scale,
-    preset: Preset,
+    preset: CRNNPreset,
     *,
     epochs: int | None,
     seed: int,

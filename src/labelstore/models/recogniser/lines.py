@@ -40,7 +40,7 @@ class Scale:
     def suiting(
         cls, lines: Sequence[Line], texts: Sequence[str], height: int, stride: int
     ) -> Scale:
-        """Widens a narrow hand, or loosely cut lines, until a typical character has room."""
+        """Widens narrow handwriting, or loosely cut lines, until a typical character has room."""
         needed = FRAMES_PER_CHARACTER * stride * np.array([len(text) for text in texts])
         stretch = np.median(needed / cls(height, stride).widths(lines)) if lines else 1.0
         return cls(height, stride, float(np.clip(stretch, 1, MAX_STRETCH)))

@@ -13,13 +13,13 @@ from torch import Tensor
 from labelstore.arrays import to_strings
 from labelstore.errors import InputError
 from labelstore.models import images, training
-from labelstore.models.base import Examples, Fitted, Lesson, Rows, Setup
+from labelstore.models.base import Examples, FitSpec, Fitted, Rows, Setup
 from labelstore.models.devices import torch_device
 from labelstore.models.recogniser import ctc
 from labelstore.models.recogniser.decoding import Language, search
 from labelstore.models.recogniser.fitting import Transcribed, fit_network, outputs
 from labelstore.models.recogniser.lines import Line, Scale, as_line, runs_right_to_left
-from labelstore.models.recogniser.network import CRNN, PRESETS, Preset
+from labelstore.models.recogniser.network import CRNN, PRESETS, CRNNPreset
 from labelstore.records import Floats
 
 FLOOR = -20.0
@@ -56,30 +56,30 @@ class Recogniser:
     cheap = False
 
     def fit(
-        self, inputs: LineInputs, lessons: Sequence[Lesson[pa.Array]], setup: Setup
+        self, inputs: LineInputs, specs: Sequence[FitSpec[pa.Array]], setup: Setup
     ) -> list[Fitted[pa.Array]]:
         device = torch_device(setup.device)
         preset = PRESETS[training.size_on(device, self.size)]
-        return [self._fit(inputs, lesson, setup, preset, device) for lesson in lessons]
+        return [self._fit(inputs, spec, setup, preset, device) for spec in specs]
 
     def _fit(
         self,
         inputs: LineInputs,
-        lesson: Lesson[pa.Array],
+        spec: FitSpec[pa.Array],
         setup: Setup,
-        preset: Preset,
+        preset: CRNNPreset,
         device: torch.device,
     ) -> Fitted[pa.Array]:
-        rows = np.unique(np.concatenate([lesson.train.rows, lesson.val.rows, lesson.predict]))
-        typed = lesson.train.targets.to_pylist()
+        rows = np.unique(np.concatenate([spec.train.rows, spec.val.rows, spec.predict]))
+        typed = spec.train.targets.to_pylist()
         mirror = runs_right_to_left(typed)  # CTC can only read from left to right
         lines = {row: _load(inputs.images[row].as_py(), preset, mirror) for row in rows.tolist()}
         alphabet = ctc.Alphabet(typed, mirror)
         texts = [alphabet.encode(text) for text in typed]
-        taught = [lines[row] for row in lesson.train.rows]
+        train_lines = [lines[row] for row in spec.train.rows]
         needed = np.array([ctc.frames_needed(text) for text in texts])
-        scale = Scale.suiting(taught, typed, preset.height, preset.stride)
-        fits = needed <= scale.frames(taught)
+        scale = Scale.suiting(train_lines, typed, preset.height, preset.stride)
+        fits = needed <= scale.frames(train_lines)
         if not fits.any():
             raise NoLinesError(
                 "No training line is wide enough for its transcription. The recogniser reads "
@@ -90,20 +90,20 @@ class Recogniser:
             network = CRNN(preset, len(alphabet)).to(device)
         fit_network(
             network,
-            _by_line(lesson.train, np.flatnonzero(fits), lines, alphabet),
-            _by_line(lesson.val, np.arange(len(lesson.val)), lines, alphabet),
+            _by_line(spec.train, np.flatnonzero(fits), lines, alphabet),
+            _by_line(spec.val, np.arange(len(spec.val)), lines, alphabet),
             scale,
             preset,
             epochs=self.epochs,
             seed=setup.seed,
-            checkpoint=training.checkpoint_of(lesson, setup),
+            checkpoint=training.checkpoint_of(spec, setup),
         )
 
-        language = Language(_heaviest(lesson.train, texts), len(alphabet))
-        asked = [lines[row] for row in lesson.predict]
+        language = Language(_heaviest(spec.train, texts), len(alphabet))
+        asked = [lines[row] for row in spec.predict]
         candidates: list[list[str]] = [[] for _ in asked]
         if inputs.candidates is not None:
-            candidates = [inputs.candidates[row].as_py() or [] for row in lesson.predict.tolist()]
+            candidates = [inputs.candidates[row].as_py() or [] for row in spec.predict.tolist()]
         readings, details = _read(network, asked, candidates, scale, alphabet, language)
         details["skipped"] = np.flatnonzero(~fits)  # type: ignore[assignment]
         weights = training.weights_of(network) | {
@@ -139,7 +139,7 @@ def _read(
     }
 
 
-def _load(data: bytes, preset: Preset, mirror: bool) -> Line:
+def _load(data: bytes, preset: CRNNPreset, mirror: bool) -> Line:
     height = max(preset.height, 64)  # distorting a line that is already small would blur it
     line = as_line(images.decode(data, "L", (height, height)), height)
     return line[:, ::-1] if mirror else line

@@ -13,7 +13,7 @@ from labelstore.models.training import mixed_precision
 
 
 @dataclass(frozen=True)
-class Preset:
+class CRNNPreset:
     """The size of a network and of its training."""
 
     height: int
@@ -38,7 +38,7 @@ class Preset:
 
 
 PRESETS = {
-    "paper": Preset(
+    "paper": CRNNPreset(
         height=128,
         first_stride=1,
         channels=(12, 24, 48, 48),
@@ -51,7 +51,7 @@ PRESETS = {
         steps=150_000,
         max_epochs=200,
     ),
-    "small": Preset(
+    "small": CRNNPreset(
         height=48,
         first_stride=2,
         channels=(16, 32, 64, 96),
@@ -64,7 +64,7 @@ PRESETS = {
         steps=7_400,
         max_epochs=100,
     ),
-    "tiny": Preset(
+    "tiny": CRNNPreset(
         height=32,
         first_stride=2,
         channels=(16, 32, 48),
@@ -81,7 +81,7 @@ PRESETS = {
 
 
 class CRNN(nn.Module):
-    def __init__(self, preset: Preset, n_symbols: int) -> None:
+    def __init__(self, preset: CRNNPreset, n_symbols: int) -> None:
         super().__init__()
         layers: list[nn.Module] = []
         depth, stride = 1, preset.first_stride

@@ -1,4 +1,4 @@
-"""The train step: from curated labels and content to out-of-fold predictions and metrics."""
+"""The train step: from views labels and content to out-of-fold predictions and metrics."""
 
 from __future__ import annotations
 
@@ -17,23 +17,23 @@ from labelstore.db.tasks import Task
 from labelstore.engine import content, model_files
 from labelstore.engine.crowd import TaskVotes
 from labelstore.engine.running import Facts, Step, StepContext
-from labelstore.protocols.learning import CannotTrain, Trained
+from labelstore.protocols.learning import CannotTrain, NoModels, Trained
 from labelstore.records import NONE, Codes
 from labelstore.settings.models import TrainSettings
 from labelstore.steps import aggregate
 from labelstore.steps.train import predictions, promotion
-from labelstore.steps.train.material import Stored, material_of
+from labelstore.steps.train.task_data import TaskRows, task_data
 
 
 @dataclass(frozen=True)
-class _Read:
-    stored: Stored
+class _TrainingRows:
+    stored: TaskRows
     scheme_id: int
-    incumbent: tuple[Training, StoredPredictions] | None
+    in_use: tuple[Training, StoredPredictions] | None
 
 
 @dataclass(frozen=True)
-class _Computed:
+class _NewTraining:
     crowd: TaskVotes
     trained: Trained
     training: Training
@@ -42,7 +42,7 @@ class _Computed:
 
 
 def label_inputs(session: Session, task: Task) -> Facts:
-    """What changes whenever a label, or a vote behind one, may have."""
+    """Facts that change whenever a label or a vote may have changed."""
     last = runs.last_success(session, task, "aggregate")
     revision = events.latest(session, task, *aggregate.VOTE_EVENTS, Event.DECISION)
     return {"revision": revision, "aggregate": last and last.id}
@@ -65,17 +65,17 @@ def _settings(task: Task) -> Facts:
     return training_settings(task) | {"promote": task.settings.promote}
 
 
-def _read(session: Session, context: StepContext) -> _Read | None:
+def _read(session: Session, context: StepContext) -> _TrainingRows | None:
     if "aggregate" not in context.run.inputs:
         return None
-    incumbent = None
+    in_use = None
     current = models.current(session, context.task)
     if current and not _may_have_misread_texts(session, current):
         labels = models.predictions(session, current, current.main, with_probabilities=False)
-        incumbent = current, labels
+        in_use = current, labels
     scheme = splits.current(session, context.task)
     assert scheme is not None  # aggregation has run
-    return _Read(Stored.read(session, context.task), scheme.id, incumbent)
+    return _TrainingRows(TaskRows.read(session, context.task), scheme.id, in_use)
 
 
 def _may_have_misread_texts(session: Session, training: Training) -> bool:
@@ -84,25 +84,24 @@ def _may_have_misread_texts(session: Session, training: Training) -> bool:
     return (inputs["release"], inputs["form"]) == ("0.1.0", "texts")
 
 
-def _compute(context: StepContext, read: _Read | None) -> _Computed | CannotTrain | None:
-    if read is None:
-        return None
-    task, stored = context.task, read.stored
-    crowd = TaskVotes.of(task, stored.votes, stored.curated.value_ids())
-    material, learner = material_of(context, crowd, stored), task.kind.learner
+def _compute(context: StepContext, read: _TrainingRows | None) -> _NewTraining | CannotTrain | None:
+    task, learner = context.task, context.task.kind.learner
+    if read is None:  # no content is attached, and advice to attach some must not mislead
+        return learner.reason(task.kind) if isinstance(learner, NoModels) else None
+    stored = read.stored
+    crowd = TaskVotes.of(task, stored.votes, stored.views.value_ids())
+    data = task_data(context, crowd, stored)
     setup = model_files.setup_of(context)
     try:
-        trained = learner.train(material, task.settings, setup, context.workspace.executor)
+        trained = learner.train(data, task.settings, setup, context.workspace.executor)
     except CannotTrain as reason:
         return reason
 
     promoted, verdict = True, None
-    if read.incumbent and read.incumbent[0].scheme_id == read.scheme_id:
-        before = predictions.from_rows(crowd, stored.votes.values, read.incumbent[1])
-        errors = (
-            learner.val_errors(material, each) for each in (before, trained.models[trained.main])
-        )
-        promoted, verdict = promotion.judge(read.incumbent[0], task.settings, *errors)
+    if read.in_use and read.in_use[0].scheme_id == read.scheme_id:
+        before = predictions.from_rows(crowd, stored.votes.values, read.in_use[1])
+        errors = (learner.val_errors(data, each) for each in (before, trained.models[trained.main]))
+        promoted, verdict = promotion.should_promote(read.in_use[0], task.settings, *errors)
     training = Training(
         context.run.id, read.scheme_id, task.settings.model, trained.main, promoted, verdict
     )
@@ -112,10 +111,12 @@ def _compute(context: StepContext, read: _Read | None) -> _Computed | CannotTrai
         name: predictions.probability_rows(crowd, predicted) if promoted else table()
         for name, predicted in trained.models.items()
     }
-    return _Computed(crowd, trained, training, probabilities, files)
+    return _NewTraining(crowd, trained, training, probabilities, files)
 
 
-def _write(session: Session, context: StepContext, result: _Computed | CannotTrain | None) -> Facts:
+def _write(
+    session: Session, context: StepContext, result: _NewTraining | CannotTrain | None
+) -> Facts:
     task = context.task
     if (current := models.current(session, task)) and _may_have_misread_texts(session, current):
         models.retire(session, task, "Release 0.1.0 may have encoded its texts wrongly.")
@@ -135,10 +136,10 @@ def _write(session: Session, context: StepContext, result: _Computed | CannotTra
         models.add_predictions(session, task, training.version, name, rows)
     none: Codes = np.empty(0, np.int32)
     item, other, distance = trained.duplicates or (none, none, np.empty(0))
-    twins = crowd.under_ids(table(item=item, other_item=other, distance=distance))
-    models.replace_duplicates(session, task, twins)
+    duplicates = crowd.under_ids(table(item=item, other_item=other, distance=distance))
+    models.replace_duplicates(session, task, duplicates)
     models.prune(session, task, task.settings.keep_models)
-    return _summary(trained, training, len(twins))
+    return _summary(trained, training, len(duplicates))
 
 
 def _metric_rows(crowd: TaskVotes, trained: Trained) -> pa.Table:

@@ -14,10 +14,10 @@ from labelstore.kernels.coding import Coded
 from labelstore.kernels.grouping import rows_of
 from labelstore.protocols.learning import Predicted
 from labelstore.records import NONE, Codes, Floats
-from labelstore.steps.train.material import by_item_code, value_ids
+from labelstore.steps.train.task_data import by_item_code, value_ids
 
 MOST_PROBABILITIES = 5_000_000
-"""For each model. Past it, only each item's likeliest classes are stored."""
+"""The limit for one model. Above it, only each item's likeliest classes are stored."""
 _FEWEST_CLASSES = 5
 _DIGITS = 7  # all that float32 has; short decimals also compress well
 
@@ -79,7 +79,7 @@ def from_rows(crowd: TaskVotes, values: pa.Table, stored: StoredPredictions) -> 
 
 
 def _probabilities(crowd: TaskVotes, items: Codes, rows: pa.Table) -> Floats:
-    """[row, class]. Classes that have been merged since add up, and those added since have 0."""
+    """[row, class], with NaN where none is stored. Classes that have since been merged add up."""
     n_classes = crowd.votes.n_classes
     row = rows_of(crowd.item_codes(to_numpy(rows["item_id"])), items)
     label = crowd.label_codes(to_numpy(rows["value_id"]))
@@ -87,14 +87,8 @@ def _probabilities(crowd: TaskVotes, items: Codes, rows: pa.Table) -> Floats:
     cell = row[kept] * n_classes + label[kept]
     probabilities = np.zeros((len(items), n_classes), np.float32)
     np.add.at(probabilities.ravel(), cell, to_numpy(rows["probability"]).astype(np.float32)[kept])
-    stored = np.zeros(probabilities.shape, bool)
-    stored.ravel()[cell] = True
-
-    # A class that was cut for room is unlikely, not impossible: as 0 it would be ruled out.
-    cut = ~stored & probabilities.any(axis=0)
-    if crowd.votes.labels.members is None:
-        guess = np.maximum(1 - probabilities.sum(axis=1), 0) / np.maximum(cut.sum(axis=1), 1)
-    else:
-        guess = probabilities.min(axis=1, where=stored, initial=1) / 2
-    np.copyto(probabilities, guess[:, None], where=cut)
-    return np.minimum(probabilities, 1, out=probabilities)
+    missing = np.ones(probabilities.shape, bool)
+    missing.ravel()[cell] = False
+    np.minimum(probabilities, 1, out=probabilities)
+    np.copyto(probabilities, np.nan, where=missing)
+    return probabilities

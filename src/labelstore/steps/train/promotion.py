@@ -10,10 +10,10 @@ _STANDARD_ERRORS = 2
 _LEAST_THAT_MATTERS = 0.01
 
 
-def judge(
+def should_promote(
     current: Training, settings: TaskSettings, old_errors: Floats, new_errors: Floats
 ) -> tuple[bool, str | None]:
-    """Whether to promote, and a verdict for people if the new model is clearly worse.
+    """Whether to promote, and an explanation if the new model is clearly worse.
 
     The errors are on the same items of `val`, with NaN where a model has no prediction. A model
     that the user has just chosen is promoted whatever it scores.

@@ -1,7 +1,8 @@
-"""What a line's image says of its label: by the line's width, and by the recogniser's reading.
+"""Checks of a label against its image: by the line's width, and by the recogniser's reading.
 
-How much a check is worth depends on the hand, the crops and the recogniser. So it is learnt on
-each task, by telling the labels from decoys: a recogniser that cannot read counts for nothing.
+How reliable a check is depends on the handwriting, the crops and the recogniser. So its weight is
+learnt on each task, from how well it tells the labels from decoys. A recogniser that cannot read
+gets no weight.
 """
 
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from labelstore.kernels.readings import texts_of
 from labelstore.kernels.tokens import Folding
 from labelstore.kinds.texts.learning.decoys import decoys_of
 from labelstore.kinds.texts.learning.widths import Widths
-from labelstore.protocols.learning import Material, Predicted
+from labelstore.protocols.learning import Predicted, TaskData
 from labelstore.records import NONE, Codes, Floats, Mask
 
 # Bounds on the share of wrong labels, as log odds. Without a floor, the few labels that look like
@@ -39,12 +40,12 @@ class Check:
     def log_odds(self, prior: Floats, is_guess: Mask) -> tuple[Floats, Floats]:
         """Per item: the log odds that its label is wrong, and how much of that is the check's.
 
-        `prior` is the votes' log odds. Those marked as a guess move together to fit the check.
+        `prior` is the votes' log odds. Where `is_guess` holds, one common shift is fitted to it.
         """
         ratio = self._log_ratio()
 
         def shifted(shift: float) -> Floats:
-            """The prior, had the guess at the errors per word been e^shift times as high."""
+            """The prior if the guessed rate of errors per word were e^shift times as high."""
             errors = np.logaddexp(0, prior) * np.exp(shift * is_guess)
             return np.asarray(errors + np.log(-np.expm1(-errors)))
 
@@ -87,26 +88,26 @@ class Check:
         return np.asarray(figures[:n_labels] @ found[2:] + found[1])
 
 
-def by_width(material: Material, widths: Widths) -> Check:
-    is_measured = ~np.isnan(widths.log_room) & (material.consensus != NONE)
+def by_width(data: TaskData, widths: Widths) -> Check:
+    is_measured = ~np.isnan(widths.log_room) & (data.consensus != NONE)
     items = np.flatnonzero(is_measured).astype(np.int32)
-    labels = texts_of(material.consensus[items], material.votes.labels.texts)
-    spoilt, decoys = decoys_of(labels, material.votes.item_keys[items])
+    labels = texts_of(data.consensus[items], data.votes.labels.texts)
+    spoilt, decoys = decoys_of(labels, data.votes.item_keys[items])
     return Check(items, widths.figures(items, labels), widths.figures(items[spoilt], decoys))
 
 
-def by_reading(material: Material, widths: Widths, model: Predicted) -> Check:
+def by_reading(data: TaskData, widths: Widths, model: Predicted) -> Check:
     """For the lines read out of fold, whose label is still the one that the model scored."""
     assert model.details is not None
     item = to_numpy(model.details["item"])
     texts, excess = whole(model.details["text"]), to_numpy(model.details["value"])
     is_decoy = to_numpy(pc.equal(model.details["name"], text_scalar("decoy")))
-    label, row = material.consensus[item], np.searchsorted(model.item, item)
+    label, row = data.consensus[item], np.searchsorted(model.item, item)
     usable = model.out_of_fold[row] & (label != NONE)
-    is_label = ~is_decoy & (text_keys(texts) == material.votes.labels.keys[label])
+    is_label = ~is_decoy & (text_keys(texts) == data.votes.labels.keys[label])
 
     readings = texts_of(model.label.codes[row], model.label.texts)
-    edits, n_read = edit_counts(texts, readings, "character", Folding.of(material.options))
+    edits, n_read = edit_counts(texts, readings, "character", Folding.of(data.options))
     length = to_numpy(pc.utf8_length(texts))
     figures = np.column_stack(
         [
@@ -121,6 +122,6 @@ def by_reading(material: Material, widths: Widths, model: Predicted) -> Check:
         ]
     )
     # In an order that follows from the texts, so that the fit repeats however they were stored.
-    order = np.argsort(pair_keys(material.votes.item_keys[item], text_keys(texts)))
+    order = np.argsort(pair_keys(data.votes.item_keys[item], text_keys(texts)))
     labels, decoys = order[(usable & is_label)[order]], order[(usable & is_decoy)[order]]
     return Check(item[labels], figures[labels], figures[decoys])

@@ -1,4 +1,4 @@
-"""Labels spoilt on purpose. They show what a wrong label looks like to this task's checks."""
+"""Decoys are labels corrupted on purpose. They show the checks what a wrong label looks like."""
 
 import random
 

@@ -20,17 +20,17 @@ from labelstore.kernels.rover import rover_texts
 from labelstore.kinds.texts.learning import metrics
 from labelstore.kinds.texts.learning.decoys import decoys_of
 from labelstore.kinds.texts.learning.widths import are_lines
-from labelstore.models.base import Examples, Fitted, Lesson, Model, Rows, Setup
+from labelstore.models.base import Examples, FitSpec, Fitted, Model, Rows, Setup
 from labelstore.models.crossfit import Folds, fit_all, folds_of
 from labelstore.models.executor import Executor
 from labelstore.protocols.learning import (
     ENSEMBLE,
-    Alternative,
     CannotTrain,
-    Material,
     Metric,
+    ModelTrial,
     Predicted,
     Split,
+    TaskData,
     Trained,
 )
 from labelstore.records import NONE, Codes, Floats, Keys, Labels, MethodOptions, Votes
@@ -44,26 +44,26 @@ _TRAIN_LINES_READ = 500
 _WORST_LOSS = 1e4  # stands for a text that cannot fit its line at all
 
 
-def train(material: Material, settings: TaskSettings, setup: Setup, executor: Executor) -> Trained:
-    """`crnn` is one network's reading of each line; `ensemble` is the majority of all that may."""
-    model, items, images = _recogniser(material, settings)
+def train(data: TaskData, settings: TaskSettings, setup: Setup, executor: Executor) -> Trained:
+    """`crnn` is one network's reading of a line. `ensemble` merges all its out-of-fold readings."""
+    model, items, images = _recogniser(data, settings)
     from labelstore.models.recogniser import LineInputs, NoLinesError
 
-    taught, val = _examples(material, items)
-    folds = Folds.of(material.group_keys[items], taught.rows, settings.folds)
-    lessons = folds.lessons(MODEL, taught, val)
-    row, texts, names = _texts_to_score(material, items)
+    train_examples, val = _examples(data, items)
+    folds = Folds.of(data.group_keys[items], train_examples.rows, settings.folds)
+    specs = folds.specs(MODEL, train_examples, val)
+    row, texts, names = _texts_to_score(data, items)
     offsets = offsets_of(row, len(items))
     inputs = LineInputs(images, pa.LargeListArray.from_arrays(to_arrow(offsets), texts))
     try:
-        fitted = fit_all(model, inputs, lessons, setup, executor)
+        fitted = fit_all(model, inputs, specs, setup, executor)
     except NoLinesError:
         raise CannotTrain("no image is wide enough to be a single line of its text") from None
 
-    read = np.concatenate([lesson.predict for lesson in lessons])
+    read = np.concatenate([spec.predict for spec in specs])
     readings = _predicted(items[read], fitted)
-    reader = np.arange(folds.count).repeat([len(lesson.predict) for lesson in lessons])
-    own = np.flatnonzero(reader == folds_of(material.group_keys[items], folds.count)[read])
+    reader = np.arange(folds.count).repeat([len(spec.predict) for spec in specs])
+    own = np.flatnonzero(reader == folds_of(data.group_keys[items], folds.count)[read])
     own = own[np.argsort(read[own])]
     single = Predicted(
         items,
@@ -78,55 +78,53 @@ def train(material: Material, settings: TaskSettings, setup: Setup, executor: Ex
     scored = ranges(offsets[read], n_scored)
     excess = _means(scored, len(row), np.clip(loss, 0, _WORST_LOSS))
     details = table(item=items[row], name=names, text=texts, value=excess)
-    ensemble = _ensemble(single, readings, read, material.votes.item_keys[items])
+    ensemble = _ensemble(single, readings, read, data.votes.item_keys[items])
     models = {MODEL: single, ENSEMBLE: replace(ensemble, details=details)}
 
-    notes = _narrow_lines(material, items, lessons, fitted)
+    notes = _narrow_lines(data, items, specs, fitted)
     if not folds.out_of_fold.all():
         notes.append("With a single fold, no model can check the items of train.")
-    found = [row for name, each in models.items() for row in metrics.of(name, each, material)]
-    weights = {lesson.name: fit.weights for lesson, fit in zip(lessons, fitted, strict=True)}
+    found = [row for name, each in models.items() for row in metrics.of(name, each, data)]
+    weights = {spec.name: fit.weights for spec, fit in zip(specs, fitted, strict=True)}
     return Trained(models, ENSEMBLE, found, "cer", weights, notes)
 
 
-def try_out(
-    alternatives: Sequence[Alternative], settings: TaskSettings, setup: Setup, executor: Executor
+def compare(
+    trials: Sequence[ModelTrial], settings: TaskSettings, setup: Setup, executor: Executor
 ) -> list[list[Metric]]:
     """The figures for `train` are of a sample of the very lines that the network learnt from."""
-    model, items, images = _recogniser(alternatives[0].material, settings)
+    model, items, images = _recogniser(trials[0].data, settings)
     from labelstore.models.recogniser import LineInputs
 
-    lessons = []
-    for number, (material, _) in enumerate(alternatives):
-        taught, val = _examples(material, items)
-        seen = np.unique(taught.rows)
-        seen = seen[np.argsort(material.votes.item_keys[items[seen]])[:_TRAIN_LINES_READ]]
-        held_out = np.flatnonzero(np.isin(items, np.union1d(material.val.item, material.test.item)))
-        lessons.append(Lesson(f"alternative{number}", taught, val, np.union1d(seen, held_out)))
+    specs = []
+    for number, (data, _) in enumerate(trials):
+        train_examples, val = _examples(data, items)
+        seen = np.unique(train_examples.rows)
+        seen = seen[np.argsort(data.votes.item_keys[items[seen]])[:_TRAIN_LINES_READ]]
+        scored = np.flatnonzero(np.isin(items, np.union1d(data.val.item, data.test.item)))
+        specs.append(FitSpec(f"alternative{number}", train_examples, val, np.union1d(seen, scored)))
 
-    results: list[list[Metric]] = [[] for _ in alternatives]
-    for seed in sorted({each.seed for each in alternatives}):
-        due = [n for n, each in enumerate(alternatives) if each.seed == seed and lessons[n].train]
+    results: list[list[Metric]] = [[] for _ in trials]
+    for seed in sorted({each.seed for each in trials}):
+        due = [n for n, each in enumerate(trials) if each.seed == seed and specs[n].train]
         seeded = replace(setup, seed=seed)
-        fitted = fit_all(model, LineInputs(images), [lessons[n] for n in due], seeded, executor)
+        fitted = fit_all(model, LineInputs(images), [specs[n] for n in due], seeded, executor)
         for n, fit in zip(due, fitted, strict=True):
-            predicted = _predicted(items[lessons[n].predict], [fit])
-            results[n] = list(metrics.of(MODEL, predicted, alternatives[n].material))
+            predicted = _predicted(items[specs[n].predict], [fit])
+            results[n] = list(metrics.of(MODEL, predicted, trials[n].data))
     return results
 
 
-def _recogniser(
-    material: Material, settings: TaskSettings
-) -> tuple[Model[pa.Array], Codes, pa.Array]:
+def _recogniser(data: TaskData, settings: TaskSettings) -> tuple[Model[pa.Array], Codes, pa.Array]:
     """The model, the items that have an image, and those images."""
-    if not material.content.has_images:
+    if not data.content.has_images:
         raise CannotTrain("the recogniser needs images of the lines")
     if settings.model not in ("auto", MODEL):
         raise InputError(f"{settings.model!r} cannot read transcriptions. Use --model {MODEL}.")
-    items, images = material.content.image_bytes()
-    if not np.isin(material.train.item, items).any():
+    items, images = data.content.image_bytes()
+    if not np.isin(data.train.item, items).any():
         raise CannotTrain("no item of train has an image")
-    if settings.model == "auto" and not are_lines(material, items, images):
+    if settings.model == "auto" and not are_lines(data, items, images):
         raise CannotTrain(
             f"the images do not look like single lines of text (--model {MODEL} trains anyway)"
         )
@@ -135,20 +133,20 @@ def _recogniser(
     return Recogniser(settings.model_size, settings.epochs), items, images
 
 
-def _examples(material: Material, items: Codes) -> tuple[Examples[pa.Array], Examples[pa.Array]]:
+def _examples(data: TaskData, items: Codes) -> tuple[Examples[pa.Array], Examples[pa.Array]]:
     def examples(split: Split) -> Examples[pa.Array]:
         rows = np.searchsorted(items, split.item)
-        every = Examples(rows, texts_of(split.label, material.votes.labels.texts), split.weight)
+        every = Examples(rows, texts_of(split.label, data.votes.labels.texts), split.weight)
         return every.select(np.isin(split.item, items) & (split.weight > 0))
 
-    return examples(material.train), examples(material.val)
+    return examples(data.train), examples(data.val)
 
 
-def _texts_to_score(material: Material, items: Codes) -> tuple[Rows, pa.Array, pa.Array]:
+def _texts_to_score(data: TaskData, items: Codes) -> tuple[Rows, pa.Array, pa.Array]:
     """Each line's label and its decoys: their rows in order, their texts, and which they are."""
-    labelled = np.flatnonzero(material.consensus[items] != NONE)
-    labels = texts_of(material.consensus[items[labelled]], material.votes.labels.texts)
-    spoilt, decoys = decoys_of(labels, material.votes.item_keys[items[labelled]])
+    labelled = np.flatnonzero(data.consensus[items] != NONE)
+    labels = texts_of(data.consensus[items[labelled]], data.votes.labels.texts)
+    spoilt, decoys = decoys_of(labels, data.votes.item_keys[items[labelled]])
     row = np.concatenate([labelled, labelled[spoilt]])
     order = np.argsort(row, kind="stable")
     names = to_strings(["label", "decoy"]).take(to_arrow((order >= len(labels)).view(np.uint8)))
@@ -190,18 +188,18 @@ def _means(group: Rows, size: int, values: Floats) -> Floats:
 
 
 def _narrow_lines(
-    material: Material,
+    data: TaskData,
     items: Codes,
-    lessons: Sequence[Lesson[pa.Array]],
+    specs: Sequence[FitSpec[pa.Array]],
     fitted: Sequence[Fitted[pa.Array]],
 ) -> list[str]:
     skipped = [
-        lesson.train.rows[fit.details["skipped"].astype(int)]
-        for lesson, fit in zip(lessons, fitted, strict=True)
+        spec.train.rows[fit.details["skipped"].astype(int)]
+        for spec, fit in zip(specs, fitted, strict=True)
     ]
     narrow = items[np.unique(np.concatenate(skipped))]
     if not len(narrow):
         return []
-    names = ", ".join(material.names.take(to_arrow(narrow[:_NAMED])).to_pylist())
+    names = ", ".join(data.names.take(to_arrow(narrow[:_NAMED])).to_pylist())
     more = f" and {len(narrow) - _NAMED:,} more" if len(narrow) > _NAMED else ""
     return [f"Skipped in training, as too narrow for their text: {names}{more}."]

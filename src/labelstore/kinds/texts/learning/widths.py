@@ -10,12 +10,12 @@ from labelstore.arrays import to_arrow, to_numpy
 from labelstore.kernels.compiled import in_threads
 from labelstore.kernels.readings import texts_of
 from labelstore.models import images
-from labelstore.protocols.learning import Material
+from labelstore.protocols.learning import TaskData
 from labelstore.records import NONE, Codes, Floats
 
 FEWEST_LINES = 20
 _LEAST_SPREAD = 0.1  # of the log of characters per width; printed lines have none
-_WORST_MISFIT = 6  # so that one wild label does not set the scale
+_WORST_MISFIT = 6  # so that one outlier does not set the scale
 _DENSEST_LINE = 8  # characters in a width equal to the height; handwriting has about 4
 _SAMPLE = 50
 
@@ -29,16 +29,16 @@ class Widths:
     spread: float
 
     @classmethod
-    def of(cls, material: Material) -> "Widths":
-        log_aspect = np.full(material.votes.n_items, np.nan)
-        if material.content.has_images:
-            items, files = material.content.image_bytes()
-            if are_lines(material, items, files):
+    def of(cls, data: TaskData) -> "Widths":
+        log_aspect = np.full(data.votes.n_items, np.nan)
+        if data.content.has_images:
+            items, files = data.content.image_bytes()
+            if are_lines(data, items, files):
                 log_aspect[items] = in_threads(_log_aspect, files)
-        lines = np.flatnonzero(~np.isnan(log_aspect) & (material.consensus != NONE))
+        lines = np.flatnonzero(~np.isnan(log_aspect) & (data.consensus != NONE))
         if len(lines) < FEWEST_LINES:
             return cls(log_aspect * np.nan, 1)
-        labels = texts_of(material.consensus[lines], material.votes.labels.texts)
+        labels = texts_of(data.consensus[lines], data.votes.labels.texts)
         density = _log_length(labels) - log_aspect[lines]
         spread = 1.4826 * np.median(np.abs(density - np.median(density)))
         return cls(log_aspect + np.median(density), max(float(spread), _LEAST_SPREAD))
@@ -54,11 +54,11 @@ class Widths:
         return np.column_stack([misfit, np.maximum(misfit - 2, 0)])
 
 
-def are_lines(material: Material, items: Codes, files: pa.Array) -> bool:
+def are_lines(data: TaskData, items: Codes, files: pa.Array) -> bool:
     """False where a sample of the images holds too much text for their shape, as pages do."""
-    rows = np.flatnonzero(material.consensus[items] != NONE)
-    rows = rows[np.argsort(material.votes.item_keys[items[rows]])[:_SAMPLE]]
-    labels = texts_of(material.consensus[items[rows]], material.votes.labels.texts)
+    rows = np.flatnonzero(data.consensus[items] != NONE)
+    rows = rows[np.argsort(data.votes.item_keys[items[rows]])[:_SAMPLE]]
+    labels = texts_of(data.consensus[items[rows]], data.votes.labels.texts)
     density = _log_length(labels) - in_threads(_log_aspect, files.take(to_arrow(rows)))
     return bool(2 * np.count_nonzero(density > np.log(_DENSEST_LINE)) <= len(rows))
 

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from labelstore.errors import InputError
 from labelstore.kernels.grouping import distinct, rows_of, totals
 from labelstore.kernels.hashing import uniform
-from labelstore.kinds.classes.learning.questions import Questions
-from labelstore.models.base import Examples, Model, Rows, Weights
+from labelstore.kinds.classes.learning.encoding import LabelEncoding
+from labelstore.models import registry
+from labelstore.models.base import Examples, Model, ReadsPixels, Rows, Weights
 from labelstore.models.basis import Expanded, KernelBasis
-from labelstore.protocols.learning import CannotTrain, Content, Material, Split
+from labelstore.protocols.learning import CannotTrain, ContentReader, Split, TaskData
 from labelstore.records import NONE, Codes, Floats, Keys
 
 if TYPE_CHECKING:
@@ -22,12 +23,12 @@ if TYPE_CHECKING:
 
 PLUG_IN_SIDE = 64
 """The size in pixels of the images that a user's torch module gets."""
-_RARE = 200  # a class with fewer examples is never thinned
+_RARE = 200  # a class with fewer examples is never subsampled
 _SAMPLE_SEED = 2**33
 
 
 @dataclass(frozen=True)
-class Learner:
+class Classifier:
     model: Model[Floats]
     items: Codes
     content: NDArray[Any]
@@ -37,17 +38,18 @@ class Learner:
     most_examples: int
 
     @classmethod
-    def of(cls, material: Material, settings: TaskSettings) -> Learner:
-        model, side = _model(settings, material.content)
-        items, content = material.content.pixels(side) if side else material.content.embeddings()
+    def of(cls, data: TaskData, settings: TaskSettings) -> Classifier:
+        model = registry.load(settings)
+        side = _image_side(model, settings.model, data.content)
+        items, content = data.content.pixels(side) if side else data.content.embeddings()
         most = settings.head_items if model.cheap else len(items)
-        votes = material.votes
+        votes = data.votes
         return cls(model, items, content, votes.item_keys[items], votes.n_classes, most)
 
-    def examples(self, questions: Questions) -> tuple[Examples[Floats], Examples[Floats]]:
-        """From `train` and `val`."""
-        material = questions.material
-        train, val = (examples_of(s, self.items, questions) for s in (material.train, material.val))
+    def examples(self, encoding: LabelEncoding) -> tuple[Examples[Floats], Examples[Floats]]:
+        """The examples of `train` and of `val`. Raises CannotTrain."""
+        data = encoding.data
+        train, val = (examples_of(s, self.items, encoding) for s in (data.train, data.val))
         if not len(train):
             raise CannotTrain("no item of train has both a label and content")
         if not np.ptp(train.targets, axis=0).any():
@@ -56,7 +58,7 @@ class Learner:
         return sampled(train, self.keys, most), sampled(val, self.keys, most)
 
     def inputs(self, train: Rows, val: Rows, seed: int) -> tuple[Any, dict[str, Weights]]:
-        """What the model reads, and whatever it takes to prepare other content in the same way."""
+        """What the model reads, and the weights that prepare other content in the same way."""
         if not self.model.cheap:
             return self.content, {}
         shuffled = train[np.argsort(uniform(self.keys[train], _SAMPLE_SEED + 1 + seed))]
@@ -64,34 +66,24 @@ class Learner:
         return Expanded(self.content, basis, distinct(train, val)), {"basis": basis.weights()}
 
 
-def _model(settings: TaskSettings, content: Content) -> tuple[Model[Floats], int | None]:
-    """The model, and the side of its images if it reads pixels."""
-    from labelstore.models import heads, network, plugins, resnet
+def _image_side(model: Model[Floats], name: str, content: ContentReader) -> int | None:
+    """The side of the model's images, or None if it reads features."""
+    from labelstore.models.network import Network
 
-    if settings.model == "auto":
-        return heads.Heads(), None
-    if settings.model == "resnet":
+    if isinstance(model, ReadsPixels):
         if not content.has_images:
-            raise InputError("The model resnet needs images. Attach some, or use --model auto.")
-        model = resnet.ResNet(settings.model_size, settings.epochs)
-        return model, model.side
-    if ":" not in settings.model:
-        raise InputError(
-            f"{settings.model!r} is not a model for classes. Choose auto, resnet, or your own as "
-            "package.module:name."
-        )
-    plugged = plugins.load(settings.model, settings.epochs)
-    on_pixels = content.form == "images" and isinstance(plugged, network.Network)
-    return plugged, PLUG_IN_SIDE if on_pixels else None
+            raise InputError(f"The model {name} needs images. Attach some, or use --model auto.")
+        return model.side
+    return PLUG_IN_SIDE if content.form == "images" and isinstance(model, Network) else None
 
 
-def examples_of(split: Split, items: Codes, questions: Questions) -> Examples[Floats]:
+def examples_of(split: Split, items: Codes, encoding: LabelEncoding) -> Examples[Floats]:
     """One example for each of `items` in the split, with the mean of its labels as the target."""
     row = rows_of(split.item, items)
     kept = (row != NONE) & (split.weight > 0)
     rows, place = np.unique(row[kept], return_inverse=True)
     weight = split.weight[kept]
-    targets = questions.shares(place.astype(np.int32), split.label[kept], weight, len(rows))
+    targets = encoding.shares(place.astype(np.int32), split.label[kept], weight, len(rows))
     per_row = totals(place, len(rows), weight)
     return Examples(rows, targets, per_row / per_row.mean() if len(rows) else per_row)
 

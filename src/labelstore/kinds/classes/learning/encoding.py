@@ -1,4 +1,4 @@
-"""Between label codes and the [row, question, answer] arrays that `models.answers` describes."""
+"""Converts between label codes and the [row, question, answer] arrays of `models.answers`."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,37 +15,37 @@ from labelstore.kinds.classes import consensus
 from labelstore.kinds.sets import consensus as set_consensus
 from labelstore.kinds.sets import set_texts
 from labelstore.models.answers import as_questions, chance_of, no_and_yes
-from labelstore.models.assisted import Ballots, Evidence, evened
-from labelstore.protocols.learning import Material
+from labelstore.models.assisted import VoteEvidence, VotesByRow, evened
+from labelstore.protocols.learning import TaskData
 from labelstore.records import NONE, Codes, Floats
 
 _VOTES_AT_ONCE = 2**22
-_IMAGINED_VOTES = 0.5
+_PSEUDO_VOTES = 0.5
 
 
 @dataclass(frozen=True)
-class Questions:
-    material: Material
+class LabelEncoding:
+    data: TaskData
 
     @property
     def multilabel(self) -> bool:
-        return self.material.votes.labels.members is not None
+        return self.data.votes.labels.members is not None
 
     @property
     def n_classes(self) -> int:
-        return self.material.votes.n_classes
+        return self.data.votes.n_classes
 
     @cached_property
     def _never_empty(self) -> bool:
         """As in the consensus: where no vote is the empty set, some class must apply."""
-        votes, members = self.material.everyone, self.material.votes.labels.members
+        votes, members = self.data.everyone, self.data.votes.labels.members
         return members is not None and bool(np.diff(to_numpy(members.offsets))[votes.label].all())
 
     def shares(self, row: Codes, label: Codes, weight: Floats, n_rows: int) -> Floats:
         """[row, class]: the share of each row's weight that is on labels with the class."""
         total = np.bincount(row, weight, n_rows)
         share = (weight / total[row]).astype(np.float32)
-        members = self.material.votes.labels.members
+        members = self.data.votes.labels.members
         if members is not None:
             offsets = to_numpy(members.offsets)
             sizes = np.diff(offsets)[label]
@@ -57,7 +57,7 @@ class Questions:
 
     def nda(self, items: Codes) -> Floats:
         """[row, class]; zeros for an item without votes."""
-        votes = self.material.votes
+        votes = self.data.votes
         parts = []
         for some in np.array_split(items, len(votes) // _VOTES_AT_ONCE + 1):
             n_votes = votes.offsets[some + 1] - votes.offsets[some]
@@ -76,13 +76,13 @@ class Questions:
         return self.classes_in(labels).astype(np.int32) if self.multilabel else labels[:, None]
 
     def likeliest(self, probabilities: Floats, items: Codes) -> Codes:
-        """Answers as [row, question]. A tie between classes goes as it does among votes."""
+        """Answers as [row, question]. A tie between classes is broken as it is among votes."""
         if self.multilabel:
             ticks = (probabilities[..., 1] > probabilities[..., 0]).astype(np.int32)
             if self._never_empty:
                 ticks[np.arange(len(ticks)), probabilities[..., 1].argmax(axis=1)] = 1
             return ticks
-        votes = self.material.votes
+        votes = self.data.votes
         leading = probabilities[:, 0] >= probabilities.max(axis=2) - TIE
         answers: Codes = leading.argmax(axis=1).astype(np.int32)
         tied = leading.sum(axis=1) > 1
@@ -103,49 +103,65 @@ class Questions:
         weakest: Floats = np.where(answers, 1 - applies, applies).max(axis=1, initial=0)
         return weakest
 
+    def fill_missing(self, probabilities: Floats) -> None:
+        """Replace NaN in [row, class], in place because the array may take gigabytes.
+
+        A class that the model never predicts gets 0. One that was left out to save room is
+        unlikely but possible, so it gets a small estimate.
+        """
+        stored = ~np.isnan(probabilities)
+        np.copyto(probabilities, 0, where=~stored)
+        cut = ~stored & probabilities.any(axis=0)
+        if self.multilabel:
+            guess = probabilities.min(axis=1, where=stored, initial=1) / 2
+        else:
+            guess = np.maximum(1 - probabilities.sum(axis=1), 0) / np.maximum(cut.sum(axis=1), 1)
+        np.copyto(probabilities, guess[:, None], where=cut)
+
     def _possible(self, probabilities: Floats) -> Floats:
+        """Per row: the probability of all the labels that are allowed."""
         if not self._never_empty:
             return np.ones(len(probabilities))
         empty: Floats = probabilities[..., 0].prod(axis=1, dtype=np.float64)
         return np.maximum(1 - empty, TIE)
 
-    def spelled(self, answers: Codes) -> Coded:
-        """Answers as [row, question], as labels."""
-        names = self.material.votes.labels.texts[: self.n_classes]
+    def labels_of(self, answers: Codes) -> Coded:
+        """The label that each row of [row, question] answers stands for."""
+        names = self.data.votes.labels.texts[: self.n_classes]
         if not self.multilabel:
             return Coded(answers[:, 0], names)
         row, label = np.nonzero(answers)
         return Coded.of(set_texts(row, Coded(label.astype(np.int32), names), len(answers)))
 
 
-class Voters:
+class VoteModel:
     """What people's and machines' votes say, under the task's method."""
 
-    def __init__(self, questions: Questions) -> None:
-        material = questions.material
-        package = set_consensus if questions.multilabel else consensus
-        self._questions = questions
-        self._beliefs = package.beliefs(material.method, material.independent, material.gold)
+    def __init__(self, encoding: LabelEncoding) -> None:
+        data = encoding.data
+        package = set_consensus if encoding.multilabel else consensus
+        self._questions = encoding
+        self._beliefs = package.beliefs(data.method, data.independent, data.gold)
 
     def alone(self, items: Codes) -> Floats:
         """The posterior without any model."""
         return as_questions(self._beliefs.posterior(items), self._questions.multilabel)
 
-    def evidence(self, items: Codes) -> Evidence:
-        """To be joined with models."""
-        questions, beliefs = self._questions, self._beliefs
-        votes, known = questions.material.independent, questions.material.known[items]
+    def evidence(self, items: Codes) -> VoteEvidence:
+        """The votes in the form in which they are combined with models."""
+        encoding, beliefs = self._questions, self._beliefs
+        votes, known = encoding.data.independent, encoding.data.known[items]
         n_votes = np.diff(votes.offsets)[items]
         # Other methods give shares of the vote, or posteriors too sure for any model to move.
-        imagined = 0 if questions.material.method == AUTO else _IMAGINED_VOTES
-        logs = beliefs.log_likelihood(items, doubt=imagined / np.maximum(n_votes + imagined, 1))
-        prior = as_questions(beliefs.prior.astype(np.float32), questions.multilabel)
+        pseudo = 0 if encoding.data.method == AUTO else _PSEUDO_VOTES
+        logs = beliefs.log_likelihood(items, doubt=pseudo / np.maximum(n_votes + pseudo, 1))
+        prior = as_questions(beliefs.prior.astype(np.float32), encoding.multilabel)
         answers = np.full((len(items), len(prior)), NONE, np.int32)
-        answers[known != NONE] = questions.answers(known[known != NONE])
-        if questions.multilabel:
-            return Evidence(no_and_yes(0 * logs, logs), prior, answers, n_votes)
-        ballots = Ballots(votes.offsets, votes.annotator + 1, votes.label).of(items)
+        answers[known != NONE] = encoding.answers(known[known != NONE])
+        if encoding.multilabel:
+            return VoteEvidence(no_and_yes(0 * logs, logs), prior, answers, n_votes)
+        by_row = VotesByRow(votes.offsets, votes.annotator + 1, votes.label).of(items)
         row = np.arange(len(items)).repeat(n_votes)
-        right = beliefs.posterior(items)[row, ballots.label].sum(dtype=np.float64)
+        right = beliefs.posterior(items)[row, by_row.label].sum(dtype=np.float64)
         noise = 1 - float(right) / len(row) if len(row) else 0
-        return Evidence(logs[:, None], evened(prior, noise), answers, n_votes, ballots)
+        return VoteEvidence(logs[:, None], evened(prior, noise), answers, n_votes, by_row)

@@ -1,4 +1,4 @@
-"""From the store's rows to the arrays that the learning modules work on, and back."""
+"""Turns the store's rows into the arrays that a learner works on."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from labelstore.arrays import to_arrow, to_numpy, whole
-from labelstore.db import models, splits, tasks, votes
+from labelstore.db import models, splits, votes
 from labelstore.db.content import IMAGE
 from labelstore.db.session import Session
 from labelstore.db.splits import Groups
@@ -21,56 +21,57 @@ from labelstore.engine.crowd import TaskVotes, method_options
 from labelstore.engine.running import StepContext
 from labelstore.engine.workspace import overridden
 from labelstore.kernels.coding import Coded
-from labelstore.protocols.learning import Material, Split
+from labelstore.protocols.learning import Split, TaskData
 from labelstore.records import NONE, SPLITS, Codes, Floats
 from labelstore.steps import aggregate
 from labelstore.steps.aggregate import splitting
 
 
 @dataclass(frozen=True)
-class Curated:
+class SplitViews:
     """The items and the rows of the split views, under one choice of settings."""
 
     items: pa.Table
     examples: pa.Table
 
     @classmethod
-    def read(cls, session: Session, task: Task, under: Task) -> Curated:
-        """Under other settings of the task; the views follow its own again afterwards."""
-        tasks.apply_settings(session, under)
-        curated = cls(models.items(session, task), models.examples(session, task))
-        tasks.apply_settings(session, task)
-        return curated
+    def read(cls, session: Session, task: Task, under: Task) -> SplitViews:
+        """`under` is the same task with the settings to read under."""
+        return cls(models.items(session, task), models.examples(session, task, under))
 
     def value_ids(self) -> Codes:
-        return np.concatenate([to_numpy(each["value_id"], NONE) for each in vars(self).values()])
+        return np.concatenate(
+            [to_numpy(each["value_id"], NONE) for each in (self.items, self.examples)]
+        )
 
 
 @dataclass(frozen=True)
-class Stored:
+class TaskRows:
+    """All that a step reads from the database to build a `TaskData`."""
+
     votes: VoteRows
     groups: Groups
-    curated: Curated
+    views: SplitViews
     method: str
 
     @classmethod
-    def read(cls, session: Session, task: Task) -> Stored:
-        curated = Curated.read(session, task, without_assisted_labels(task))
+    def read(cls, session: Session, task: Task) -> TaskRows:
+        views = SplitViews.read(session, task, without_assisted_labels(task))
         method = aggregate.method_used(session, task)
-        return cls(votes.read(session, task), splits.groups(session, task), curated, method)
+        return cls(votes.read(session, task), splits.groups(session, task), views, method)
 
 
 def without_assisted_labels(task: Task) -> Task:
-    """Stored assisted labels hold what models learnt from every fold, so no fold may learn them."""
+    """Stored assisted labels come from models of every fold, so training on them would leak."""
     return overridden(task, labels="consensus") if task.settings.labels == "assisted" else task
 
 
-def material_of(context: StepContext, crowd: TaskVotes, stored: Stored) -> Material:
+def task_data(context: StepContext, crowd: TaskVotes, stored: TaskRows) -> TaskData:
     from labelstore.aggregators.outcome import Independent
 
-    items = stored.curated.items
+    items = stored.views.items
     _, items = by_item_code(crowd, to_numpy(items["item_id"]), items)
-    return Material(
+    return TaskData(
         kind=context.task.kind,
         options=method_options(context.workspace, context.task, context.device),
         votes=crowd.votes,
@@ -87,13 +88,13 @@ def material_of(context: StepContext, crowd: TaskVotes, stored: Stored) -> Mater
         agreement=to_numpy(items["agreement"], np.nan),
         gold=crowd.gold,
         known=crowd.known,
-        content=_Content(TaskContent(context.workspace, context.task, context.device), crowd),
-        **_splits(crowd, stored.curated),
+        content=_CodedContent(TaskContent(context.workspace, context.task, context.device), crowd),
+        **_splits(crowd, stored.views),
     )
 
 
-def recurated(material: Material, crowd: TaskVotes, curated: Curated) -> Material:
-    return replace(material, **_splits(crowd, curated))
+def with_views(data: TaskData, crowd: TaskVotes, views: SplitViews) -> TaskData:
+    return replace(data, **_splits(crowd, views))
 
 
 def value_ids(session: Session, crowd: TaskVotes, labels: Coded) -> pa.Array:
@@ -109,20 +110,20 @@ def by_item_code(crowd: TaskVotes, item_ids: Codes, rows: Any) -> tuple[Codes, A
     return codes[order], rows[order] if isinstance(rows, np.ndarray) else rows.take(to_arrow(order))
 
 
-def _splits(crowd: TaskVotes, curated: Curated) -> dict[str, Any]:
-    rows = curated.examples
+def _splits(crowd: TaskVotes, views: SplitViews) -> dict[str, Any]:
+    rows = views.examples
     item, weight = crowd.item_codes(to_numpy(rows["item_id"])), to_numpy(rows["weight"])
     label, split = crowd.label_codes(to_numpy(rows["value_id"])), to_numpy(rows["split"])
     order = np.lexsort((weight, label, item))
     parts = {name: order[split[order] == index] for index, name in enumerate(SPLITS)}
-    ids, dealt = to_numpy(curated.items["item_id"]), to_numpy(curated.items["split"], NONE)
-    _, of_item = by_item_code(crowd, ids, dealt)
-    views = {name: Split(item[part], label[part], weight[part]) for name, part in parts.items()}
-    return {"split": of_item.astype(np.int8), **views}
+    ids, assigned = to_numpy(views.items["item_id"]), to_numpy(views.items["split"], NONE)
+    _, of_item = by_item_code(crowd, ids, assigned)
+    named = {name: Split(item[part], label[part], weight[part]) for name, part in parts.items()}
+    return {"split": of_item.astype(np.int8), **named}
 
 
 @dataclass(frozen=True)
-class _Content:
+class _CodedContent:
     """A task's content under item codes, so that no result depends on the order of attaching."""
 
     stored: TaskContent

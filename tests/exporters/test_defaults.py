@@ -39,6 +39,7 @@ def test_the_defaults_ask_experts_to_type_a_label(plain_kind, tmp_path):
     queue = Queue("t", plain_kind, [], "r1", frozenset(), flags)
     sheet.write(queue, tmp_path / "q.xlsx")
     book = CalamineWorkbook.from_path(tmp_path / "q.xlsx")
-    assert book.get_sheet_by_name("Queue").to_python()[1][:3] == ["a", "1.5", "2.5"]
+    cells = book.get_sheet_by_name("Queue", load_merged_cells=False).to_python()
+    assert cells[1][:3] == ["a", "1.5", "2.5"]
     _, set_up = label_studio.write(queue, tmp_path / "q.json")
     assert ElementTree.parse(set_up).find("*[@name='new_label']").tag == "TextArea"

@@ -13,10 +13,9 @@ import pyarrow.compute as pc
 
 from labelstore.aggregators.copies.candidates import candidates
 from labelstore.aggregators.copies.independence import IndependenceTest
-from labelstore.arrays import look_up
+from labelstore.arrays import look_up, to_numpy
 from labelstore.kernels.coding import Coded
 from labelstore.kernels.pairs import ByAnnotator
-from labelstore.kernels.tokens import byte_lengths
 from labelstore.records import Codes, Mask, Votes
 
 _PIECE = 40  # characters
@@ -83,7 +82,7 @@ def _recodings(votes: Votes) -> Iterator[Codes]:
     """
     yield np.arange(len(votes.labels), dtype=np.int32)
     n_classes, texts = votes.n_classes, votes.labels.texts[votes.n_classes :]
-    if len(texts) and np.median(byte_lengths(texts)) > _PIECE:
+    if len(texts) and np.median(to_numpy(pc.binary_length(texts))) > _PIECE:
         for piece in ((0, _PIECE), (-_PIECE, None)):
             codes = Coded.of(pc.utf8_slice_codeunits(texts, *piece)).codes
             yield np.append(np.arange(n_classes), n_classes + codes).astype(np.int32)

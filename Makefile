@@ -20,6 +20,7 @@ check: install
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python .ci/boundaries.py
 	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT \
 	  && $(BIN)/alembic -x db=$$folder/check.duckdb upgrade head \
 	  && $(BIN)/alembic -x db=$$folder/check.duckdb check

@@ -182,7 +182,7 @@ def time_pages(folder):
                 def queue():
                     load("")
                     wanted = {"task": TASK, "reviewer": "benchmark", "count": 10}
-                    client.post("/api/hand", json=wanted).raise_for_status()
+                    client.post("/api/claim", json=wanted).raise_for_status()
 
                 loads = {"queue": queue} | {p: partial(load, p, **pages[p]) for p in pages}
                 return {page: [timed(each)[1] for _ in range(2)][1] for page, each in loads.items()}

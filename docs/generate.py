@@ -26,7 +26,9 @@ ALIASES = {
 def commands():
     yield "# Commands\n"
     yield (
-        "`labelstore [--store DIR] COMMAND`. Results go to standard output; progress and notes go "
+        "This page lists every command and option. Each has the form `labelstore [--store DIR] "
+        "COMMAND`.\n\n```sh\nlabelstore --store birds import votes.csv\n```\n\n"
+        "Results go to standard output; progress and notes go "
         "to standard error. The exit code is 0 on success, 1 when the input must be corrected or "
         "the store is damaged, 2 for a mistyped command, 75 when trying again later may help, and "
         "130 after Ctrl-C.\n"
@@ -63,11 +65,11 @@ def _usage(option):
 def settings():
     yield "# Settings\n"
     yield (
-        "A store's `labelstore.toml` is written with every setting as a comment, under each of "
-        "its first five tasks. Edit it, or call "
-        "`store.configure(min_agreement=0.8)`. The views follow a change at the next command, and "
-        "the next `run` redoes the steps that it affects. Each line shows the default, or an "
-        "example where the default is to do without.\n"
+        "This page lists every setting of a store's `labelstore.toml`. You can edit that file, "
+        "which lists them as comments, or call `store.configure(min_agreement=0.8)`.\n\n"
+        "```toml\n[tasks.default]\nmin_agreement = 0.8\n```\n\n"
+        "The views follow a change at the next command, and the next `run` repeats the steps that "
+        "it affects. Each line below shows the default, or an example where there is none.\n"
     )
     for title, model in [
         ("The store: above the first `[...]` line", Settings),
@@ -110,12 +112,14 @@ doubtful = store.sql("SELECT item, label FROM item_quality ORDER BY confidence L
 train = store.frame("train", min_agreement=0.6)
 ```
 
-A store holds no connection between calls, so there is nothing to close, and threads may share one. `task` may be left out while \
-the store has only one. The keywords of a verb mean what the [command's options](commands.md) of the same names mean, and those of \
-`configure` are the [settings](settings.md). For notes and progress bars, set the logger `labelstore` to INFO.
+A store holds no connection between calls, so there is nothing to close, and threads may share one.
+`task` may be left out while the store has only one. The keywords of a verb mean what the
+[command's options](commands.md) of the same names mean, and those of `configure` are the
+[settings](settings.md). For notes and progress bars, set the logger `labelstore` to INFO.
 
-Every failure is a `labelstore.LabelstoreError`: an `InputError` if something given must be corrected, an `UnavailableError` if \
-trying again may help, or a `StoreError`, of which `DamageError` is one kind.
+Every failure is a `labelstore.LabelstoreError`: an `InputError` if something given must be
+corrected, an `UnavailableError` if trying again may help, or a `StoreError`, of which
+`DamageError` is one kind.
 """
 
 

@@ -17,7 +17,7 @@ def names(*records):
 
 def test_the_typed_keywords_are_those_that_the_steps_take():
     for typed, taken in [
-        (keywords.ImportKeywords, names(ImportOptions, ReadOptions) - {"read", "task"}),
+        (keywords.ImportKeywords, names(ImportOptions, ReadOptions) - {"read", "task", "form"}),
         (keywords.AttachKeywords, names(AttachOptions)),
         (keywords.SelectionKeywords, names(Options)),
         (keywords.SettingKeywords, set(TaskSettings.model_fields)),

@@ -29,7 +29,8 @@ class Registry(Generic[Extension]):
         self._built_in = {name: EntryPoint(name, at, self.group) for name, at in built_in.items()}
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._built_in | _installed(self.group))
+        yield from self._built_in
+        yield from (name for name in _installed(self.group) if name not in self._built_in)
 
     def __contains__(self, name: object) -> bool:
         return name in self._built_in or name in _installed(self.group)

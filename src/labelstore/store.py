@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
     from labelstore.db.verdicts import Action
     from labelstore.exporters.dataset import Dataset
-    from labelstore.exporters.formats.cleanlab import Frames
+    from labelstore.exporters.formats import Frames
     from labelstore.models.split_dataset import SplitDataset
     from labelstore.results import (
         Attached,
@@ -56,7 +56,6 @@ if TYPE_CHECKING:
 
 Place = str | os.PathLike[str]
 
-_ROWS_AT_ONCE = 100_000
 
 
 class Store:
@@ -204,26 +203,10 @@ class Store:
 
         A path's suffix gives the format, and the file appears whole or not at all.
         """
-        from labelstore.exporters import tables, whole_file
+        from labelstore.exporters.tables import write_result
 
-        opened: AbstractContextManager[BinaryIO]
-        if isinstance(to, str | os.PathLike):
-            path = self.output_path(to)
-            format, opened = format or path.suffix[1:].lower(), whole_file.replacing(path)
-        else:
-            opened = nullcontext(to)
-        if format not in tables.WRITERS:
-            raise InputError(
-                f"{format!r} is not a format. Give the file a known suffix, or pass --format with "
-                f"one of: {', '.join(tables.WRITERS)}."
-            )
-        result = tables.in_seconds(self._workspace.query(query))
-        starts = range(0, len(result) or 1, _ROWS_AT_ONCE)
-        with opened as file:
-            guarded = tables.WRITERS[format](file, (result.slice(s, _ROWS_AT_ONCE) for s in starts))
-        if guarded:
-            log.warning(tables.guard_note(guarded))
-        return len(result)
+        place = self.output_path(to) if isinstance(to, str | os.PathLike) else to
+        return write_result(lambda: self._workspace.query(query), place, format)
 
     def engine(self) -> sa.Engine:
         """A read-only SQLAlchemy engine, for reflection and `pandas.read_sql`.
@@ -308,33 +291,30 @@ class Store:
         `inputs` is image, features or text: by default the first of these that the task has.
         Items without it are left out.
         """
-        from labelstore.exporters.targets import targets
-        from labelstore.models.split_dataset import SplitDataset
+        from labelstore.steps.export import torch_dataset
 
-        dataset = self._dataset(task, "parquet", options)
-        rows = dataset.with_inputs(split, inputs)
-        classes = dataset.labels.names
-        arrays = targets(rows, len(classes), dataset.follows_strategy(split)) if classes else {}
-        return SplitDataset(rows, classes, arrays, transform)
+        return torch_dataset(self._dataset(task, "parquet", options), split, inputs, transform)
 
     @checked
     def crowd_kit_frame(
         self, *, task: str | None = None, **options: Unpack[SelectionKeywords]
     ) -> pd.DataFrame:
         """The votes as crowd-kit's `fit` takes them: task, worker, and label or text."""
-        from labelstore.exporters.formats.crowd_kit import long_batches
+        from labelstore.exporters import formats
 
         dataset = self._dataset(task, "crowd-kit", options | {"content": False})
-        return pa.concat_tables(long_batches(dataset)).to_pandas()
+        return formats.frames("crowd-kit", dataset)
 
     @checked
     def cleanlab_frames(
         self, *, task: str | None = None, **options: Unpack[SelectionKeywords]
     ) -> Frames:
         """`labels_multiannotator`, `pred_probs` and `items`, for `cleanlab.multiannotator`."""
-        from labelstore.exporters.formats.cleanlab import frames
+        from labelstore.exporters import formats
 
-        return frames(self._dataset(task, "cleanlab", options | {"content": False}))
+        dataset = self._dataset(task, "cleanlab", options | {"content": False})
+        frames: Frames = formats.frames("cleanlab", dataset)
+        return frames
 
     @checked
     def decide(
@@ -349,7 +329,7 @@ class Store:
         note: str | None = None,
         task: str | None = None,
     ) -> str | None:
-        """Settle an item's label, above votes and gold. Returns the label that it has now."""
+        """Decide an item's label, above votes and gold. Returns the label that it has now."""
         chosen: dict[Action, bool] = {
             "accept": accept,
             "label": label is not None,
@@ -381,7 +361,7 @@ class Store:
         from labelstore.ui import review
 
         access = review.Access.of(host, token, allow_host)
-        review.serve(self, access, host, port, lambda port: on_ready(access.link(port, task)))
+        review.serve(self, access, host, port, lambda port: on_ready(access.link(port, task)), task)
 
     @checked
     def queue(self, file: Place, *, task: str | None = None, limit: int | None = None) -> Sent:

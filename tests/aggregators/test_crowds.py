@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from labelstore.steps.review import annotators
 from tests.support.crowds import frame_of, simulate
 from tests.support.hard_crowds import Crowd
 from tests.support.stores import command, labels, rows, view, votes
@@ -29,7 +30,7 @@ def test_copies_are_named_and_do_not_vouch_for_each_other(store):
     assert quality.spam_score[:4].max() < 0.4 and quality.spam_score[4:].min() > 0.9
     assert quality.weight[4:].max() < 0.05
 
-    assert store.desk.annotator("a000004")[0]["copies"] == ["a000005"]
+    assert annotators.read(store._workspace, None, "a000004")[0]["copies"] == ["a000005"]
 
     store.ban("a000005")
     assert rows(store, COPIES) == []

@@ -31,7 +31,7 @@ WAYS = ("truncated", "zeroed", "changed", "deleted")
 KILLED_AFTER_A_DECISION = """
 import labelstore, os, sys
 store = labelstore.open(sys.argv[1])
-with store.desk.kept_open():
+with store._workspace.db.kept_open(idle_seconds=20):
     store.decide("item2", label="fir", task="trees")
     os.kill(os.getpid(), 9)
 """

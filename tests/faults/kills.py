@@ -89,7 +89,7 @@ def _digests(database, modified):
         return {view: digest for view, digest in client.sql(DIGESTS).fetchall() if digest}
 
 
-def nights(folder, seed):
+def days(folder, seed):
     """(name, action on a site) for ever. Each night has four more annotators' votes."""
     draw = np.random.default_rng(seed)
     truth, items = (
@@ -230,7 +230,7 @@ def main():
         tempfile.TemporaryDirectory(dir=options.disk) as troubled,
     ):
         trial = Trial(Path(scratch), Path(troubled), options.disk, options.seed)
-        for name, action in nights(Path(scratch), options.seed):
+        for name, action in days(Path(scratch), options.seed):
             left = [kind for kind, n in wanted.items() for _ in range(n - trial.count(kind))]
             if not left:
                 break

@@ -25,6 +25,19 @@ def command():
 
 sys.exit(interrupted.ending().run(command))
 """
+IN_EXEC = """
+import signal, sys
+from labelstore.cli import interrupted
+
+def command():
+    try:
+        exec("signal.raise_signal(2)")
+    except KeyboardInterrupt:
+        return 130  # as Typer does
+
+signal.signal(2, signal.SIG_DFL)
+sys.exit(interrupted.ending().run(command))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +67,12 @@ def test_a_command_that_cannot_be_interrupted_is_ended_all_the_same():
             process.kill()
     assert process.returncode == 130
     assert told.index("Saved:") < told.index("first") < told.index("Being") < told.index("second")
+
+
+def test_an_interrupt_inside_exec_still_ends_with_our_code(tmp_path):
+    (tmp_path / "program.py").write_text(IN_EXEC)
+    done = subprocess.run([sys.executable, "-m", "program"], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 130
 
 
 @pytest.fixture

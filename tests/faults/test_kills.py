@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from tests.support.nights import ROOT
+from tests.support.scheduling import ROOT
 
 
 def test_kills_and_full_disks_lose_nothing_and_leave_nothing_half_done():

@@ -14,7 +14,7 @@ from distributed import Client, get_worker
 from labelstore import InputError, UnavailableError
 from labelstore.kernels import readings
 from labelstore.models.cluster import Cluster
-from tests.support.nights import add_settings, learnable, process, until
+from tests.support.scheduling import add_settings, learnable, process, until
 from tests.support.stores import command, open_new, rows, votes
 from tests.support.transcriptions import sentences, simulate_typists
 
@@ -99,7 +99,7 @@ def test_models_trained_on_the_cluster_equal_the_local_ones_though_a_worker_is_k
     """The last test of this cluster, as it leaves one worker."""
     local, spread = (open_new(tmp_path / name) for name in ("local", "spread"))
     for store in (local, spread):
-        learnable(store, model="tests.support.nights:doomed_network", epochs=5)
+        learnable(store, model="tests.support.scheduling:doomed_network", epochs=5)
     local.run()
     doomed = next(iter(client.nthreads()))
     client.run(lambda: os.environ.update(DIE_AT_BATCH="3"), workers=[doomed])

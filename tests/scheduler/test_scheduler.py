@@ -10,7 +10,7 @@ import labelstore
 from labelstore.bundled import bundled
 from labelstore.engine import freshness, jobs
 from labelstore.settings.file import SettingsFile
-from tests.support.nights import (
+from tests.support.scheduling import (
     add_settings,
     drop,
     learnable,

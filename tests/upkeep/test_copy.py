@@ -6,7 +6,7 @@ import pytest
 import labelstore
 from labelstore import InputError, UnavailableError
 from labelstore.db import copying, schema
-from tests.support.nights import learnable
+from tests.support.scheduling import learnable
 from tests.support.stores import command, labels, rows, votes
 
 

@@ -16,7 +16,7 @@ from labelstore.engine.mentions import Name
 from labelstore.errors import InputError
 from labelstore.upkeep import erasing
 from tests.support.invoking import invoke
-from tests.support.nights import add_settings, drop, learnable
+from tests.support.scheduling import add_settings, drop, learnable
 from tests.support.stores import rows, simulated, view, votes
 from tests.support.traces import size, tables, traces, views_of
 

@@ -4,7 +4,7 @@ import pytest
 
 from labelstore import InputError
 from labelstore.steps import sequence
-from tests.support.nights import add_settings
+from tests.support.scheduling import add_settings
 from tests.support.stores import command, votes
 
 

@@ -11,7 +11,7 @@ from labelstore.engine import running
 from labelstore.errors import InputError
 from labelstore.steps import aggregate, attach, ingest
 from tests.support.invoking import invoke
-from tests.support.nights import add_settings, drop
+from tests.support.scheduling import add_settings, drop
 from tests.support.stores import command, rows, simulated, votes
 from tests.support.traces import tables, views_of
 

@@ -102,7 +102,7 @@ def test_an_old_database_never_replaces_a_newer_copy(decided, tmp_path, restored
     decided.import_(votes("a=xy"), task="later")
     expected = records(decided)
     if log:
-        with decided.desk.kept_open():
+        with decided._workspace.db.kept_open(idle_seconds=20):
             decided.decide("a", label="x", task="later")
             logged = (hidden / "live.duckdb.wal").read_bytes()
         (hidden / "live.duckdb.wal").write_bytes(logged)

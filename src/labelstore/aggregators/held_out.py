@@ -12,7 +12,6 @@ from labelstore.records import NONE, Codes, Mask, MethodOptions, Offsets, Votes
 _LARGE = 200_000  # votes
 _SLIGHT = 0.01  # gold on a smaller share of the votes barely changes a fit
 _CLEARLY = 2.5  # standard errors, in a sign test
-_SIMPLER = {"majority", "bwa", "dawid-skene"}
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class HeldOut:
         if np.count_nonzero(~than) <= _CLEARLY**2:  # too few errors for any method to pass
             return None
         better = {}
-        for method in sorted(_SIMPLER.intersection(self.kind.methods)):
+        for method in self.kind.fallback_methods:
             right = self.is_right(method, votes)
             wins, losses = np.count_nonzero(right & ~than), np.count_nonzero(than & ~right)
             if wins - losses > _CLEARLY * np.sqrt(wins + losses):

@@ -3,13 +3,12 @@
 Machines share errors far more than people do, but often too loosely to be detected as copies.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from labelstore.kernels.grouping import ratio, totals
 from labelstore.kernels.tally import tally
-from labelstore.records import NONE, Codes, Votes
+from labelstore.protocols.kind import Kind
+from labelstore.records import NONE, Codes, MethodOptions, Votes
 
 _FEWEST_CHECKED = 30
 _SLIGHT = 0.05
@@ -38,9 +37,7 @@ def are_checked_fairly(people: Votes, everyone: Votes) -> bool:
     return not (np.abs(checked - other) > np.maximum(3 * by_luck, _SLIGHT)).any()
 
 
-def best_alone(
-    people: Votes, everyone: Votes, gold: Codes, labels_of: Callable[[Votes, Codes], Codes]
-) -> int | None:
+def best_alone(kind: Kind, people: Votes, everyone: Votes, gold: Codes) -> int | None:
     """The machine that matches gold and people at least as often as the machines' consensus.
 
     That consensus is scored in two folds, each with people's votes and gold hidden on its items.
@@ -52,6 +49,11 @@ def best_alone(
     checked = np.flatnonzero((n_machines > 1) & (has_person | (gold != NONE)))
     if len(checked) < _FEWEST_CHECKED or has_person[n_machines > 1].all():
         return None
+
+    def labels_of(votes: Votes, known: Codes) -> Codes:
+        label = kind.aggregate("auto", votes, known, MethodOptions()).label
+        # Codes of newly built labels differ from fit to fit, so they cannot be compared.
+        return np.where(label < len(votes.labels), label, NONE)
 
     reference = np.where(gold == NONE, labels_of(people, gold), gold)
     checked = checked[reference[checked] != NONE]

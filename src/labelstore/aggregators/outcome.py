@@ -44,15 +44,7 @@ class Independent:
         if method == AUTO:
             found = copies.find(everyone, gold, found)
         everyone = replace(found.counted_once(everyone), is_machine=is_machine if is_fair else None)
-        if method != AUTO or not is_fair or not people.n_classes:
-            return cls(once, everyone, found, is_machine)
-
-        def labels_of(votes: Votes, known: Codes) -> Codes:
-            consensus = kind.aggregate(AUTO, votes, known, MethodOptions())
-            # Codes of newly built labels differ from fit to fit, so they cannot be compared.
-            return np.where(consensus.label < len(votes.labels), consensus.label, NONE)
-
-        best = machines.best_alone(once, everyone, gold, labels_of)
+        best = kind.best_machine(once, everyone, gold) if method == AUTO and is_fair else None
         everyone = everyone if best is None else machines.led_by(best, once, everyone)
         return cls(once, everyone, found, is_machine, best)
 

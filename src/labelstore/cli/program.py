@@ -25,6 +25,9 @@ TRY_AGAIN = 75
 
 def commands() -> typer.Typer:
     """The application, to which each module adds its commands as it loads."""
+    from labelstore.cli import (  # noqa: F401
+        comparing, content, copying, curating, demo, explaining, exporting, importing, querying, reviewing, running, scheduling, tasks, verifying, watching,
+    )
 
     place = {name: index for index, name in enumerate(_ORDER)}
     app.registered_commands.sort(key=lambda command: place.get(command.name or "", len(place)))

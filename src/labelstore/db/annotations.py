@@ -72,7 +72,7 @@ def append(session: Session, task: Task, batch: int, rows: pa.Table) -> None:
     same_answers.add_for_batch(session, task, batch)
 
 
-def settle(session: Session, task: Task, item_ids: Codes) -> None:
+def update_exclusions(session: Session, task: Task, item_ids: Codes) -> None:
     """Work out again which annotations of these items do not count, and why."""
     if not len(item_ids):
         return
@@ -160,7 +160,7 @@ def undo(session: Session, task: Task, batch: int) -> int:
         UNION SELECT item_id FROM _gold WHERE batch_id = :batch""",
         batch=batch,
     )
-    settle(session, task, to_numpy(named["item_id"]))
+    update_exclusions(session, task, to_numpy(named["item_id"]))
     session.execute(
         """UPDATE _items SET retired = true
         WHERE task_id = :task AND item_id IN (

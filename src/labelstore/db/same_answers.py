@@ -43,7 +43,7 @@ _PREDICTIONS = """
 
 def is_exact(task: Task) -> bool:
     """Whether only equal labels are the same answer, so that SQL alone can compare them."""
-    return _is_exact(task.kind, _options(task))
+    return task.kind.is_exact(_options(task))
 
 
 def among(task: Task, rows: pa.Table) -> pa.Table:
@@ -69,7 +69,7 @@ def rebuild(session: Session, task: Task) -> None:
     """
     stored = session.one("SELECT comparison FROM _tasks WHERE task_id = :task", task=task.id)
     options = MethodOptions(**json.loads(stored or "{}"))
-    if not _is_exact(task.kind, options):
+    if not task.kind.is_exact(options):
         clear(session, task)
         _add(session, task, options, f"{_LATER_VOTES} UNION ALL {_PREDICTIONS}")
 
@@ -106,7 +106,3 @@ def _among(kind: Kind, options: MethodOptions, rows: pa.Table) -> pa.Table:
 
 def _options(task: Task) -> MethodOptions:
     return MethodOptions(**task.settings.comparison)
-
-
-def _is_exact(kind: Kind, options: MethodOptions) -> bool:
-    return type(kind).same is Kind.same

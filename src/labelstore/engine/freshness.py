@@ -27,7 +27,7 @@ _CHECKED_AT_ONCE = 50
 
 
 @dataclass(frozen=True)
-class Standing:
+class StepState:
     """The state of one step of one task."""
 
     last_run: Run | None
@@ -41,9 +41,9 @@ class Standing:
         return self.last_run if self.last_run == self.last_success and not self.is_stale else None
 
 
-def standings(
+def step_states(
     workspace: Workspace, tasks: Sequence[Task], steps: Sequence[str], named: StepNamed
-) -> dict[str, dict[str, Standing]]:
+) -> dict[str, dict[str, StepState]]:
     """By task and step."""
     with workspace.db.read() as session:
         clocks = status.clocks(session)
@@ -52,14 +52,14 @@ def standings(
     done = [(task, step) for task in tasks for step in steps if (task.id, step) in successes]
     fresh = _up_to_date(workspace, done, {t.id: _state(t, clocks.get(t.id)) for t in tasks}, named)
 
-    found: dict[str, dict[str, Standing]] = {task.name: {} for task in tasks}
+    found: dict[str, dict[str, StepState]] = {task.name: {} for task in tasks}
     for task in tasks:
         for step in steps:
             success, before = successes.get((task.id, step)), found[task.name].values()
             # Without content, `train` reads no labels, and stays as it is when they change.
             follows = success is not None and "aggregate" in success.inputs
             is_stale = (task.id, step) not in fresh or (follows and any(s.is_stale for s in before))
-            found[task.name][step] = Standing(attempts.get((task.id, step)), success, is_stale)
+            found[task.name][step] = StepState(attempts.get((task.id, step)), success, is_stale)
     return found
 
 

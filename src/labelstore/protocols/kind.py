@@ -34,6 +34,8 @@ from labelstore.errors import InputError
 from labelstore.kernels.coding import Coded
 from labelstore.kernels.hashing import text_keys
 from labelstore.plugins import KINDS, Registry
+from labelstore.protocols.card import CardLayout
+from labelstore.protocols.exports import Exports
 from labelstore.records import (
     NONE,
     Codes,
@@ -48,9 +50,7 @@ from labelstore.records import (
 )
 
 if TYPE_CHECKING:
-    from labelstore.protocols.card import CardLayout
-    from labelstore.protocols.exports import Exports
-    from labelstore.protocols.learning import Learning
+    from labelstore.protocols.learning import Learner
 
 
 class AnswerForm(StrEnum):
@@ -118,12 +118,12 @@ class Kind(ABC):
     name: str
     """The name in the registry, which is also the value of `--kind`."""
     ordered: bool = False
+    """Whether its classes have an order."""
     implied: bool = False
     """Whether a first import without `--kind` chooses this kind for answers in its form."""
 
-    shape: ClassVar[str]
-    has_classes: ClassVar[bool] = True
-    takes_several: ClassVar[bool] = False
+    examples: ClassVar[tuple[Any, ...]]
+    """Three or more different answers, from which the shared checks simulate a crowd."""
     answer_form: ClassVar[AnswerForm] = AnswerForm.ONE
     """The form in which importers read this kind's answers."""
     content_forms: ClassVar[tuple[str, ...]] = ()
@@ -195,6 +195,10 @@ class Kind(ABC):
         """
         return to_numpy(pc.equal(first, second))
 
+    def is_exact(self, options: MethodOptions) -> bool:
+        """Whether `same` is plain equality under these options, so that SQL can do without it."""
+        return type(self).same is Kind.same
+
     def as_given(self, labels: pa.ChunkedArray, originals: Callable[[pa.ChunkedArray], Any]) -> Any:
         """Labels as a column of a frame. `originals` turns texts into the caller's own values."""
         return originals(labels)
@@ -247,6 +251,21 @@ class Kind(ABC):
                 f"Choose one of: {', '.join(sorted(self.methods))}."
             )
 
+    fallback_methods: ClassVar[tuple[str, ...]] = ("majority",)
+    """The simpler methods that `auto` gives way to if gold shows one to be clearly better."""
+
+    def method_settings(self, method: str) -> tuple[str, ...]:
+        """The settings that only this method reads. Every run asks, so it must not load Numba."""
+        return ()
+
+    def strategy_methods(self, strategy: str) -> dict[str, str]:
+        """The further consensus labels that a strategy trains on: each step's name and method."""
+        return {}
+
+    def best_machine(self, people: Votes, everyone: Votes, gold: Codes) -> int | None:
+        """The machine that should label alone where no person voted, if there is one."""
+        return None
+
     @abstractmethod
     def aggregate(
         self, method: str, votes: Votes, gold: Codes, options: MethodOptions
@@ -285,19 +304,21 @@ class Kind(ABC):
     # Models, review and exports
 
     @property
-    @abstractmethod
-    def learner(self) -> Learning:
+    def learner(self) -> Learner:
         """Trains models on the labels, and uses them to flag labels that may be wrong."""
+        from labelstore.protocols.learning import NoModels
+
+        return NoModels()
 
     @property
-    @abstractmethod
     def card(self) -> CardLayout:
         """Shows an item's votes and label on the review page."""
+        return CardLayout(self)
 
     @property
-    @abstractmethod
     def exports(self) -> Exports:
         """Turns labels into the columns of an export."""
+        return Exports(self)
 
 
 def implied_kind(form: AnswerForm) -> Kind:

@@ -221,9 +221,6 @@ class Learner(Protocol):
         """Fit one model for each trial, with no folds, and give its totals on val and test."""
 
 
-Learning = Learner
-
-
 class NoModels:
     """The learner of a kind without models. It flags ties and labels of low confidence."""
 

@@ -9,7 +9,7 @@ from typing import Any
 from labelstore.db.runs import Run
 from labelstore.db.tasks import Task
 from labelstore.engine import freshness, running
-from labelstore.engine.freshness import Standing
+from labelstore.engine.freshness import StepState
 from labelstore.engine.running import Step
 from labelstore.engine.workspace import Workspace
 from labelstore.errors import InputError, LabelstoreError, UnavailableError
@@ -37,10 +37,10 @@ def run_stale(
     forced = (steps or names) if force else ()
     done: list[Run] = []
     failures: dict[str, Exception] = {}
-    standings = freshness.standings(workspace, tasks, names, named)
+    step_states = freshness.step_states(workspace, tasks, names, named)
     for each in tasks:
         try:
-            for run in _runs(workspace, each, standings[each.name], forced, device):
+            for run in _runs(workspace, each, step_states[each.name], forced, device):
                 done.append(run)
                 on_run(run)
         except Exception as error:
@@ -48,30 +48,30 @@ def run_stale(
                 raise
             failures[each.name] = error
     if len(tasks) > 1 and not all(run.reused for run in done):
-        freshness.standings(workspace, tasks, names, named)  # so the next run need not ask each
+        freshness.step_states(workspace, tasks, names, named)  # so the next run need not ask each
     if failures:
         raise _together(failures, len(tasks)) from next(iter(failures.values()))
     return done
 
 
 def stale(workspace: Workspace, steps: Sequence[str]) -> dict[str, list[str]]:
-    standings = freshness.standings(workspace, workspace.tasks(), in_order(steps), named)
+    step_states = freshness.step_states(workspace, workspace.tasks(), in_order(steps), named)
     return {
         task: stale
-        for task, of_task in standings.items()
-        if (stale := [name for name, standing in of_task.items() if standing.is_stale])
+        for task, of_task in step_states.items()
+        if (stale := [name for name, step_state in of_task.items() if step_state.is_stale])
     }
 
 
 def _runs(
     workspace: Workspace,
     task: Task,
-    standings: dict[str, Standing],
+    step_states: dict[str, StepState],
     forced: Sequence[str],
     device: str,
 ) -> Iterator[Run]:
-    for name, standing in standings.items():
-        if not forced and (reusable := standing.reusable):
+    for name, step_state in step_states.items():
+        if not forced and (reusable := step_state.reusable):
             yield replace(reusable, reused=True)
         else:
             step = named(name)

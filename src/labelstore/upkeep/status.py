@@ -13,7 +13,7 @@ from labelstore.db.runs import Run
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.engine import freshness, jobs, running
-from labelstore.engine.freshness import Standing
+from labelstore.engine.freshness import StepState
 from labelstore.engine.running import Facts
 from labelstore.engine.workspace import Workspace
 from labelstore.steps import sequence
@@ -59,7 +59,7 @@ def recent_job_runs(workspace: Workspace, limit: int) -> list[Facts]:
 
 
 def _tasks(workspace: Workspace, tasks: Sequence[Task]) -> list[Facts]:
-    standings = freshness.standings(workspace, tasks, sequence.STEPS, sequence.named)
+    step_states = freshness.step_states(workspace, tasks, sequence.STEPS, sequence.named)
     with workspace.db.read() as session:
         flags, trainings = status.open_flags(session), status.last_trainings(session)
         news = {step: status.events_since(session, step) for step in sequence.STEPS}
@@ -70,17 +70,17 @@ def _tasks(workspace: Workspace, tasks: Sequence[Task]) -> list[Facts]:
             "open_flags": flags.get(task.id, 0),
             "model": trainings.get(task.name) and _in_utc(trainings[task.name]),
             "steps": {
-                step: _step(workspace, task, standing, news[step].get(task.id, []))
-                for step, standing in standings[task.name].items()
+                step: _step(workspace, task, step_state, news[step].get(task.id, []))
+                for step, step_state in step_states[task.name].items()
             },
         }
         for task in tasks
     ]
 
 
-def _step(workspace: Workspace, task: Task, standing: Standing, events: list[str]) -> Facts:
-    attempt = standing.last_run and _confirmed(workspace, task, standing.last_run)
-    success, stale = standing.last_success, standing.is_stale
+def _step(workspace: Workspace, task: Task, step_state: StepState, events: list[str]) -> Facts:
+    attempt = step_state.last_run and _confirmed(workspace, task, step_state.last_run)
+    success, stale = step_state.last_success, step_state.is_stale
     if attempt is None:
         state = "never run"
     elif attempt.outcome == "running" or (stale and attempt.outcome != "succeeded"):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import pyarrow as pa
 
@@ -20,11 +20,11 @@ from labelstore.records import NONE, Codes, Consensus, Floats, Mask, Measures, M
 if TYPE_CHECKING:
     from labelstore.protocols.card import CardLayout
     from labelstore.protocols.exports import Exports
-    from labelstore.protocols.learning import Learning
+    from labelstore.protocols.learning import Learner
 
 
 class ClassKind(Kind):
-    shape = "classes"
+    examples: ClassVar[tuple[Any, ...]] = ("1", "2", "3")
     content_forms = ("features", "images", "texts")
 
     def encode(self, typed: Typed, classes: ClassList, case: str | None = None) -> Answers:
@@ -72,6 +72,13 @@ class ClassKind(Kind):
     def methods(self) -> Registry[Any]:
         return METHODS
 
+    fallback_methods = ("bwa", "dawid-skene", "majority")
+
+    def best_machine(self, people: Votes, everyone: Votes, gold: Codes) -> int | None:
+        from labelstore.aggregators import machines
+
+        return machines.best_alone(self, people, everyone, gold) if people.n_classes else None
+
     def aggregate(
         self, method: str, votes: Votes, gold: Codes, options: MethodOptions
     ) -> Consensus:
@@ -88,7 +95,7 @@ class ClassKind(Kind):
         return measures.measure(votes, everyone, gold, options)
 
     @property
-    def learner(self) -> Learning:
+    def learner(self) -> Learner:
         from labelstore.kinds.classes import learning
 
         return learning

@@ -28,8 +28,7 @@ if TYPE_CHECKING:
 class SetKind(ClassKind):
     """A set is a yes or no for each class, so it shares the methods and models of classes."""
 
-    shape = "sets"
-    takes_several = True
+    examples = (["ash"], ["ash", "elm"], ["fir"])
     answer_form = AnswerForm.SEVERAL
 
     def encode(self, typed: Typed, classes: ClassList, case: str | None = None) -> Answers:

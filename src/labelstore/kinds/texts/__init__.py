@@ -22,7 +22,7 @@ from labelstore.records import Codes, Consensus, Mask, Measures, MethodOptions, 
 if TYPE_CHECKING:
     from labelstore.protocols.card import CardLayout
     from labelstore.protocols.exports import Exports
-    from labelstore.protocols.learning import Learning
+    from labelstore.protocols.learning import Learner
 
 MAX_TEXT_LENGTH = 10_000
 
@@ -31,8 +31,7 @@ _LINE_BREAKS = r" ?[\n\r\v\f\x{85}\x{2028}\x{2029}][ \n\r\v\f\x{85}\x{2028}\x{20
 
 
 class TextKind(Kind):
-    shape = "texts"
-    has_classes = False
+    examples = ("to the mill", "for a candle", "of rye and oats")
     answer_form = AnswerForm.FREE_TEXT
     content_forms = ("images",)
     strategies = (*Kind.strategies, "rasa", "rover", "everything")
@@ -45,7 +44,7 @@ class TextKind(Kind):
         return Answers(given.respelled(texts), where_different(given, texts), classes)
 
     def same(self, first: pa.Array, second: pa.Array, options: MethodOptions) -> Mask:
-        if not (options.fold_case or options.fold_punctuation):
+        if self.is_exact(options):
             return super().same(first, second, options)
         from labelstore.kernels.edits import are_equal
         from labelstore.kernels.tokens import Folding
@@ -57,12 +56,22 @@ class TextKind(Kind):
         same[differ] = are_equal(left, right, Folding.of(options))
         return same
 
+    def is_exact(self, options: MethodOptions) -> bool:
+        return not (options.fold_case or options.fold_punctuation)
+
     def as_given(self, labels: pa.ChunkedArray, originals: Callable[[pa.ChunkedArray], Any]) -> Any:
         return labels.to_pandas().array
 
     @property
     def methods(self) -> Registry[Any]:
         return METHODS
+
+    def method_settings(self, method: str) -> tuple[str, ...]:
+        return METHODS.load(method).settings if method in METHODS else ()
+
+    def strategy_methods(self, strategy: str) -> dict[str, str]:
+        steps = {"rasa": "rasa", "rover": "rover-char"}  # as in Tarride et al. (2023)
+        return {step: method for step, method in steps.items() if strategy in (step, "everything")}
 
     def aggregate(
         self, method: str, votes: Votes, gold: Codes, options: MethodOptions
@@ -92,7 +101,7 @@ class TextKind(Kind):
         return measures.measure(votes, everyone, gold, options)
 
     @property
-    def learner(self) -> Learning:
+    def learner(self) -> Learner:
         from labelstore.kinds.texts import learning
 
         return learning

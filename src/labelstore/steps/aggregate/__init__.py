@@ -58,10 +58,14 @@ def vote_settings(task: Task) -> Facts:
     return {"kind": task.kind.name, **task.settings.model_dump(include=names)}
 
 
+def settings_for(method: str, task: Task) -> Facts:
+    """The settings that a consensus by this method depends on."""
+    own = set(task.kind.method_settings(method))
+    return vote_settings(task) | task.settings.model_dump(include=own)
+
+
 def _settings(task: Task) -> Facts:
-    settings = vote_settings(task) | {"method": task.settings.method}
-    if task.settings.method.endswith("rasa"):
-        settings["text_encoder"] = task.settings.text_encoder
+    settings = settings_for(task.settings.method, task) | {"method": task.settings.method}
     return settings | {"split": splitting.rule_name(task.settings)}
 
 
@@ -156,7 +160,8 @@ def _summary(context: StepContext, result: Aggregated, changed: int, notes: list
     consensus, method = result.outcome.consensus, result.outcome.method
     labelled, ties = int((consensus.label != NONE).sum()), int(consensus.is_tie.sum())
     n_votes = len(result.task_votes.everyone)
-    alpha = result.measures.tables["task_stats"].to_pylist()[0].get("alpha")
+    stats = result.measures.tables.get("task_stats")
+    alpha = stats.to_pylist()[0].get("alpha") if stats else None
     figures = [f"{ties:,} tied"]
     if context.previous:
         figures.append(f"{changed:,} changed")

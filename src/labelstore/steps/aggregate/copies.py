@@ -37,7 +37,7 @@ def allowed_for(
         return measures
     tables, first = dict(measures.tables), counted_as(votes)
     tables["pair_stats"] = _with_pairs(tables.get("pair_stats"), task_votes, first)
-    if len(votes.people) < len(task_votes.votes):
+    if "annotator_stats" in tables and len(votes.people) < len(task_votes.votes):
         once = task_votes.task.kind.measure(votes.people, votes.people, task_votes.gold, options)
         stats = tables["annotator_stats"]
         before, spam = (

@@ -1,4 +1,4 @@
-"""The further consensus texts that the training strategies of Tarride et al. (2023) need."""
+"""Computes the further consensus labels that some training strategies need."""
 
 from functools import partial
 
@@ -14,30 +14,23 @@ from labelstore.engine.workspace import Workspace
 from labelstore.records import NONE, Consensus
 from labelstore.steps import aggregate
 
-_METHODS = {"rasa": "rasa", "rover": "rover-char"}
-
 
 def prepare(workspace: Workspace, task: Task, labels: str, device: str = "auto") -> None:
     """Bring up to date what the view `train` reads under the strategy `labels`."""
-    for name in _METHODS:
-        if labels in (name, "everything"):
-            step = Step(
-                name,
-                aggregate.STEP.inputs,
-                _settings,
-                lambda session, context: votes.read(session, context.task),
-                partial(_compute, _METHODS[name]),
-                _write,
-            )
-            running.run(workspace, task, step, device=device)
-
-
-def _settings(task: Task) -> Facts:
-    return aggregate.vote_settings(task) | {"text_encoder": task.settings.text_encoder}
+    for name, method in task.kind.strategy_methods(labels).items():
+        step = Step(
+            name,
+            aggregate.STEP.inputs,
+            partial(aggregate.settings_for, method),
+            lambda session, context: votes.read(session, context.task),
+            partial(_compute, method),
+            _write,
+        )
+        running.run(workspace, task, step, device=device)
 
 
 def _compute(method: str, context: StepContext, stored: VoteRows) -> tuple[TaskVotes, Consensus]:
-    """As in the paper, over people's and machines' transcriptions together."""
+    """Over people's and machines' votes together, as in Tarride et al. (2023)."""
     task_votes = TaskVotes.of(context.task, stored)
     options = method_options(context.workspace, context.task, context.device)
     return task_votes, context.task.kind.aggregate(

@@ -93,7 +93,7 @@ def append(
             n_old=len(rows) - n_added,
         )
         annotations.append(session, task, batch, rows if new.all() else rows.filter(to_arrow(new)))
-        annotations.settle(session, task, item_ids[to_recount])
+        annotations.update_exclusions(session, task, item_ids[to_recount])
         if len(known_answers.rows):
             verdicts.add_gold(session, task, batch, known_answers.rows)
 

@@ -1,8 +1,8 @@
 """A store that is left to run: under contention, with nothing new, and after a month.
 
-    python benchmarks/nights.py contention [--postgres]   # one minute
-    python benchmarks/nights.py idle                      # 2M votes, then 500 small tasks
-    python benchmarks/nights.py month                     # 30 days on 2M votes; several minutes
+    python benchmarks/unattended.py contention [--postgres]   # one minute
+    python benchmarks/unattended.py idle                      # 2M votes, then 500 small tasks
+    python benchmarks/unattended.py month                     # 30 days on 2M votes; several minutes
 
 Each part ends with an error if something was lost or differs. All votes are simulated.
 """

@@ -64,7 +64,7 @@ def faults():
             )
             yield from (f"{path}:{line}: {fault}" for line, fault in found)
         elif path.suffix in (".html", ".js") and not is_kind:
-            if found := IN_A_PAGE.search(path.read_text("utf-8")):
+            for found in IN_A_PAGE.finditer(path.read_text("utf-8")):
                 yield f"{path}: {found[0]} knows a kind by its name; ask the kind's card instead"
     for folder in sorted({path.parent.relative_to(TESTS) for path in TESTS.rglob("test_*.py")}):
         if not (SOURCE / folder).is_dir() and folder.parts[0] not in OWN_TESTS:

@@ -20,8 +20,8 @@ from sklearn.metrics import average_precision_score, log_loss
 from sklearn.preprocessing import StandardScaler
 
 import labelstore
-from labelstore.engine.crowd import TaskVotes
 from labelstore.engine.running import StepContext
+from labelstore.engine.task_votes import TaskVotes
 from labelstore.steps import flag
 from labelstore.steps.train import predictions
 from labelstore.steps.train.task_data import task_data

@@ -49,7 +49,9 @@ def main():
         ratio = f"{theirs / seconds:.1f}x" if theirs else ""
         small_seconds = f"{timed(side, small)[1]:.2f}"
         rows.append([name, f"{seconds:.1f}", f"{accuracy:.4f}", ratio, small_seconds])
-    print_table([f"{options.votes:,} votes", "Seconds", "Accuracy", "Speed", "5,000 votes, s"], rows)
+    print_table(
+        [f"{options.votes:,} votes", "Seconds", "Accuracy", "Speed", "5,000 votes, s"], rows
+    )
 
 
 if __name__ == "__main__":

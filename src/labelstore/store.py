@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Unpack
 
@@ -25,7 +24,6 @@ from labelstore.keywords import (
     Threshold,
     checked,
 )
-from labelstore.progress import log
 from labelstore.steps import curate
 from labelstore.steps.curate import Edit, Verdict
 
@@ -55,7 +53,6 @@ if TYPE_CHECKING:
     )
 
 Place = str | os.PathLike[str]
-
 
 
 class Store:

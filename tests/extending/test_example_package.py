@@ -39,7 +39,9 @@ def test_its_method_and_format_serve_the_command_line(duck_store, tmp_path):
     assert "by busy" in invoke(duck_store, "run", "aggregate", "--method", "busy").output
     invoke(duck_store, "export", tmp_path / "out", "--format", "label-map")
     splits = [tmp_path / "out" / f"{split}.json" for split in ("train", "val", "test")]
-    labels = {k: v for file in splits if file.exists() for k, v in json.loads(file.read_text()).items()}
+    labels = {
+        k: v for file in splits if file.exists() for k, v in json.loads(file.read_text()).items()
+    }
     assert labels == {"tied": ["x"], "b": ["x"], "c": ["x"], "d": ["y"]}
 
 
@@ -47,7 +49,9 @@ def test_its_extensions_pass_the_shared_checks(store):
     checks.check_kind(store, "count")
 
 
-@pytest.mark.parametrize(("method", "kind"), [("busy", "class"), ("busy", "multilabel"), ("auto", "count")])
+@pytest.mark.parametrize(
+    ("method", "kind"), [("busy", "class"), ("busy", "multilabel"), ("auto", "count")]
+)
 def test_its_methods_pass_the_shared_checks(method, kind):
     checks.check_method(method, kind)
 

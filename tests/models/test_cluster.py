@@ -12,7 +12,7 @@ import pytest
 from distributed import Client, get_worker
 
 from labelstore import InputError, UnavailableError
-from labelstore.kernels import readings
+from labelstore.kinds.texts import readings
 from labelstore.models.cluster import Cluster
 from tests.support.scheduling import add_settings, learnable, process, until
 from tests.support.stores import command, open_new, rows, votes

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is 
 GPU, CPU = Setup("cuda"), Setup("cpu")
 
 
-def lesson_of(targets, n_val):
+def spec_of(targets, n_val):
     rows = np.arange(len(targets))
     train, val = (Examples(r, targets[r], np.ones(len(r))) for r in (rows[n_val:], rows[:n_val]))
     return FitSpec("test", train, val, rows[:n_val])
@@ -41,7 +41,7 @@ def slashes(n):
 def test_the_resnet_learns_wherever_its_images_are_kept(resident_share, monkeypatch):
     monkeypatch.setattr(network, "RESIDENT_SHARE", resident_share)
     pixels, label = slashes(1001)
-    [fitted] = ResNet("small", 8).fit(pixels, [lesson_of(np.eye(2)[label], 64)], GPU)
+    [fitted] = ResNet("small", 8).fit(pixels, [spec_of(np.eye(2)[label], 64)], GPU)
     assert (fitted.predicted.argmax(1) == label[:64]).mean() > 0.95
 
 
@@ -51,7 +51,7 @@ def test_more_batches_in_an_epoch_bring_no_more_waits_for_the_device():
         torch.cuda.set_sync_debug_mode("warn")
         try:
             with warnings.catch_warnings(record=True, action="always") as caught:
-                ResNet("small", 2).fit(pixels, [lesson_of(np.eye(2)[label], 64)], GPU)
+                ResNet("small", 2).fit(pixels, [spec_of(np.eye(2)[label], 64)], GPU)
         finally:
             torch.cuda.set_sync_debug_mode("default")
         return sum("synchronizing" in str(each.message) for each in caught)
@@ -62,7 +62,7 @@ def test_more_batches_in_an_epoch_bring_no_more_waits_for_the_device():
 
 def test_an_interrupted_training_resumes(tmp_path, monkeypatch):
     pixels, label = slashes(1024)
-    specs, setup = [lesson_of(np.eye(2)[label], 64)], Setup("cuda", checkpoints=tmp_path)
+    specs, setup = [spec_of(np.eye(2)[label], 64)], Setup("cuda", checkpoints=tmp_path)
     save, epochs = network.training.save, []
 
     def failing_once(path, arrays):
@@ -84,7 +84,7 @@ def test_a_cheap_model_predicts_as_on_a_cpu(model):
     rng = np.random.default_rng(0)
     label = rng.integers(0, 5, 600)
     features = (rng.normal(size=(600, 5)) / 2 + np.eye(5)[label]).astype(np.float32)
-    specs = [lesson_of(np.eye(5, dtype=np.float32)[label], 100)]
+    specs = [spec_of(np.eye(5, dtype=np.float32)[label], 100)]
     [on_gpu], [on_cpu] = (model.fit(features, specs, setup) for setup in (GPU, CPU))
     assert_allclose(on_gpu.predicted, on_cpu.predicted, atol=0.021)
 

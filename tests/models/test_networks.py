@@ -15,7 +15,7 @@ from labelstore.models.network import Network
 CPU = Setup("cpu")
 
 
-def lesson_of(targets, n_val=0):
+def spec_of(targets, n_val=0):
     rows = np.arange(len(targets))
     train, val = (Examples(r, targets[r], np.ones(len(r))) for r in (rows[n_val:], rows[:n_val]))
     return FitSpec("test", train, val, rows)
@@ -38,7 +38,7 @@ def test_the_resnet_tells_mirror_images_apart_on_rows_it_never_saw():
     slash = np.abs(np.subtract.outer(np.arange(32), np.arange(32))) < 4
     pixels = (np.where(label[:, None, None], slash, slash[:, ::-1]) * 150)[:, None]
     pixels = (pixels + rng.integers(0, 100, (256, 3, 32, 32))).astype(np.uint8)
-    [fitted] = resnet.ResNet("tiny", 12).fit(pixels, [lesson_of(np.eye(2)[label], 64)], CPU)
+    [fitted] = resnet.ResNet("tiny", 12).fit(pixels, [spec_of(np.eye(2)[label], 64)], CPU)
     assert (fitted.predicted[:64].argmax(1) == label[:64]).mean() > 0.95
 
 
@@ -53,7 +53,7 @@ def test_soft_targets_are_learnt_as_probabilities(multilabel):
     features, onehot = blobs()
     targets = onehot @ ([[0.9, 0.8], [0.1, 0.6]] if multilabel else [[0.8, 0.2], [0.3, 0.7]])
     model = Network(perceptron, epochs=40, batch_size=32, learning_rate=0.02)
-    [fitted] = model.fit(features, [lesson_of(targets)], replace(CPU, multilabel=multilabel))
+    [fitted] = model.fit(features, [spec_of(targets)], replace(CPU, multilabel=multilabel))
     assert np.abs(fitted.predicted - targets).mean() < 0.05
 
 
@@ -68,12 +68,12 @@ def test_weights_settle_a_conflict_between_examples():
 def test_a_module_with_the_wrong_number_of_outputs_is_refused():
     features, targets = blobs()
     with pytest.raises(InputError, match="one logit for each class"):
-        Network(lambda _: nn.Linear(3, 7)).fit(features, [lesson_of(targets)], CPU)
+        Network(lambda _: nn.Linear(3, 7)).fit(features, [spec_of(targets)], CPU)
 
 
 def test_an_interrupted_training_resumes_to_the_same_result(tmp_path, monkeypatch):
     features, targets = blobs()
-    model, specs = Network(perceptron, epochs=6, batch_size=32), [lesson_of(targets, 20)]
+    model, specs = Network(perceptron, epochs=6, batch_size=32), [spec_of(targets, 20)]
     setup, steps, step = replace(CPU, checkpoints=tmp_path), [], Muon.step
     [whole] = model.fit(features, specs, CPU)
 

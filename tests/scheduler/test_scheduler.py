@@ -10,6 +10,7 @@ import labelstore
 from labelstore.bundled import bundled
 from labelstore.engine import freshness, jobs
 from labelstore.settings.file import SettingsFile
+from tests.support.postgres import one_back_end
 from tests.support.scheduling import (
     add_settings,
     drop,
@@ -18,7 +19,6 @@ from tests.support.scheduling import (
     stopped,
     until,
 )
-from tests.support.postgres import one_back_end
 from tests.support.stores import command, labels, rows, votes
 
 

@@ -23,7 +23,7 @@ from labelstore.models.muon import Muon
 from labelstore.models.network import Network
 from labelstore.upkeep import stored_files
 from labelstore.upkeep.stored_files import weights
-from tests.models.test_networks import CPU, blobs, lesson_of
+from tests.models.test_networks import CPU, blobs, spec_of
 from tests.support import pictures
 from tests.support.invoking import invoke
 from tests.support.learning import filled
@@ -340,12 +340,12 @@ def test_embeddings_without_a_checksum_are_used(duck_store, bert):
 def test_a_training_with_a_damaged_checkpoint_starts_over(tmp_path, monkeypatch, how):
     features, targets = blobs()
     model = Network(lambda _: nn.Linear(features.shape[1], targets.shape[1]), epochs=2)
-    lessons, setup = [lesson_of(targets, 20)], replace(CPU, checkpoints=tmp_path)
-    [whole] = model.fit(features, lessons, setup)
+    specs, setup = [spec_of(targets, 20)], replace(CPU, checkpoints=tmp_path)
+    [whole] = model.fit(features, specs, setup)
     harm(next(tmp_path.iterdir()), how, at=0.95)
     steps, step = [], Muon.step
     monkeypatch.setattr(Muon, "step", lambda *given: steps.append(given[1]) or step(*given))
-    [again] = model.fit(features, lessons, setup)
+    [again] = model.fit(features, specs, setup)
     assert steps[0] == 0
     assert_array_equal(again.predicted, whole.predicted)
 

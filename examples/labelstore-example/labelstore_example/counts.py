@@ -4,10 +4,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from labelstore.extending import NONE, Answers, BadRowsError, Coded, Consensus, Kind, Measures, Registry
+from labelstore.extending import (
+    NONE,
+    Answers,
+    BadRowsError,
+    Coded,
+    Consensus,
+    Kind,
+    Measures,
+    Registry,
+)
 
 TOLERANCE = 0.1
-METHODS = Registry("count_methods", "a method", {"auto": f"{__name__}:median", "majority": f"{__name__}:mode"})
+METHODS = Registry(
+    "count_methods", "a method", {"auto": f"{__name__}:median", "majority": f"{__name__}:mode"}
+)
 
 
 def median(counts):
@@ -42,7 +53,9 @@ class CountKind(Kind):
         for item, given in _by_item(votes):
             label[item] = given[choose(counts[given])]
             confidence[item] = _near(counts[given], counts[label[item]]).sum() / (len(given) + 1)
-        return Consensus(label, confidence, np.zeros(votes.n_items, bool), np.ones(votes.n_annotators))
+        return Consensus(
+            label, confidence, np.zeros(votes.n_items, bool), np.ones(votes.n_annotators)
+        )
 
     def measure(self, votes, everyone, gold, options):
         return Measures(_agreement(votes), _agreement(everyone), np.full(votes.n_items, np.nan), {})

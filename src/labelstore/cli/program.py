@@ -26,7 +26,21 @@ TRY_AGAIN = 75
 def commands() -> typer.Typer:
     """The application, to which each module adds its commands as it loads."""
     from labelstore.cli import (  # noqa: F401
-        comparing, content, copying, curating, demo, explaining, exporting, importing, querying, reviewing, running, scheduling, tasks, verifying, watching,
+        comparing,
+        content,
+        copying,
+        curating,
+        demo,
+        explaining,
+        exporting,
+        importing,
+        querying,
+        reviewing,
+        running,
+        scheduling,
+        tasks,
+        verifying,
+        watching,
     )
 
     place = {name: index for index, name in enumerate(_ORDER)}

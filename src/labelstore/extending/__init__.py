@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING, Any
 from labelstore.class_list import ClassList
 from labelstore.exporters.dataset import Dataset
 from labelstore.exporters.formats import Format
-from labelstore.importers.platforms.platform import FreeText, MultipleChoice, Platform, Submission, has_columns
+from labelstore.importers.platforms.platform import (
+    FreeText,
+    MultipleChoice,
+    Platform,
+    Submission,
+    has_columns,
+)
 from labelstore.importers.tables.table import Record, Table
 from labelstore.kernels.coding import Coded
 from labelstore.kinds.classes.registry import ClassMethod
@@ -35,4 +41,42 @@ else:
         return vars(compiled)[name]
 
 
-__all__ = ["NONE", "AnswerForm", "Answers", "BadRowsError", "Beliefs", "Card", "CardLayout", "ChosenTexts", "ClassList", "ClassMethod", "ClassVotes", "Coded", "Consensus", "Dataset", "Estimator", "Exports", "Fitted", "Format", "FreeText", "ItemByItem", "Kind", "Learner", "Measures", "MethodOptions", "Model", "MultipleChoice", "Platform", "Record", "Registry", "Setup", "Submission", "Table", "TextMethod", "TextShard", "Typed", "Votes", "has_columns"]
+__all__ = [
+    "NONE",
+    "AnswerForm",
+    "Answers",
+    "BadRowsError",
+    "Beliefs",
+    "Card",
+    "CardLayout",
+    "ChosenTexts",
+    "ClassList",
+    "ClassMethod",
+    "ClassVotes",
+    "Coded",
+    "Consensus",
+    "Dataset",
+    "Estimator",
+    "Exports",
+    "Fitted",
+    "Format",
+    "FreeText",
+    "ItemByItem",
+    "Kind",
+    "Learner",
+    "Measures",
+    "MethodOptions",
+    "Model",
+    "MultipleChoice",
+    "Platform",
+    "Record",
+    "Registry",
+    "Setup",
+    "Submission",
+    "Table",
+    "TextMethod",
+    "TextShard",
+    "Typed",
+    "Votes",
+    "has_columns",
+]

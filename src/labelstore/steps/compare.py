@@ -17,8 +17,8 @@ from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.db.votes import VoteRows
 from labelstore.engine import content, model_files, running
-from labelstore.engine.crowd import TaskVotes, method_options
 from labelstore.engine.running import Facts, Step, StepContext
+from labelstore.engine.task_votes import TaskVotes, method_options
 from labelstore.engine.workspace import Workspace, overridden
 from labelstore.errors import InputError
 from labelstore.kernels.grouping import distinct

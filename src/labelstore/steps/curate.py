@@ -15,7 +15,7 @@ from labelstore.db.tasks import Task
 from labelstore.db.verdicts import Action
 from labelstore.db.votes import VoteRows
 from labelstore.engine import running
-from labelstore.engine.crowd import TaskVotes, method_options
+from labelstore.engine.task_votes import TaskVotes, method_options
 from labelstore.engine.workspace import Workspace
 from labelstore.errors import InputError
 from labelstore.kernels.coding import tidy

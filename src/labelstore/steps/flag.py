@@ -12,8 +12,8 @@ from labelstore.db import flags, models
 from labelstore.db.models import StoredPredictions
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
-from labelstore.engine.crowd import TaskVotes
 from labelstore.engine.running import Facts, Step, StepContext
+from labelstore.engine.task_votes import TaskVotes
 from labelstore.protocols.learning import Assessed
 from labelstore.records import NONE, Mask
 from labelstore.steps.train import label_inputs, predictions

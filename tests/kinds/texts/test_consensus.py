@@ -13,8 +13,8 @@ from rapidfuzz.distance import Levenshtein
 
 from labelstore import plugins
 from labelstore.aggregators.outcome import Outcome
-from labelstore.kernels import readings
 from labelstore.kinds.texts import consensus as methods
+from labelstore.kinds.texts import readings
 from labelstore.kinds.texts.consensus.differences import compare_votes
 from labelstore.kinds.texts.consensus.markup import unmatched
 from labelstore.records import NONE, MethodOptions

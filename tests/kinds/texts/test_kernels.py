@@ -7,10 +7,10 @@ import regex
 from rapidfuzz.distance import Levenshtein
 
 from labelstore.arrays import to_strings
-from labelstore.kernels.alignment import align
-from labelstore.kernels.edits import edit_counts
-from labelstore.kernels.rover import majority
-from labelstore.kernels.tokens import Folding, tokenise
+from labelstore.kinds.texts.alignment import align
+from labelstore.kinds.texts.edits import edit_counts
+from labelstore.kinds.texts.rover import majority
+from labelstore.kinds.texts.tokens import Folding, tokenise
 from tests.support.data import real_data
 from tests.support.transcriptions import mistyped, plain, read_transcriptions, sentences
 

@@ -9,9 +9,9 @@ import pyarrow as pa
 from labelstore.arrays import table
 from labelstore.kernels.grouping import distinct_pairs, ratio, totals
 from labelstore.kernels.tally import Tally, tally
+from labelstore.kinds.classes.confusion import confusion
 from labelstore.measures.alpha import Disagreement
 from labelstore.measures.annotators import annotator_columns
-from labelstore.measures.confusion import confusion
 from labelstore.measures.pairs import pair_stats
 from labelstore.measures.scored import Scored, Scores, groups_of
 from labelstore.measures.summary import task_stats

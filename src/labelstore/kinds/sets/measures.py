@@ -15,8 +15,8 @@ from labelstore.kernels.grouping import (
     ratio,
     totals,
 )
-from labelstore.kernels.sets import Members, TickTally
 from labelstore.kernels.tally import Tally, tally
+from labelstore.kinds.sets.ticks import Members, TickTally
 from labelstore.measures.alpha import Disagreement
 from labelstore.measures.annotators import annotator_columns, favoured
 from labelstore.measures.pairs import pair_stats

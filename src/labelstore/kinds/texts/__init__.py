@@ -46,8 +46,8 @@ class TextKind(Kind):
     def same(self, first: pa.Array, second: pa.Array, options: MethodOptions) -> Mask:
         if self.is_exact(options):
             return super().same(first, second, options)
-        from labelstore.kernels.edits import are_equal
-        from labelstore.kernels.tokens import Folding
+        from labelstore.kinds.texts.edits import are_equal
+        from labelstore.kinds.texts.tokens import Folding
 
         # Only pairs that differ as typed need to be cut into words.
         differ = to_numpy(pc.not_equal(first, second))

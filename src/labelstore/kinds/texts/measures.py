@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelstore.arrays import table, to_arrow
-from labelstore.kernels.edits import are_equal, edits_between, share_of_longer
 from labelstore.kernels.grouping import distinct, ratio, totals
-from labelstore.kernels.panels import Panel, panel_of
-from labelstore.kernels.readings import TextShard, by_item, shards_of, spread
-from labelstore.kernels.rover import rover
-from labelstore.kernels.tokens import Folding, Tokens, byte_lengths, tokenise
+from labelstore.kinds.texts.edits import are_equal, edits_between, share_of_longer
+from labelstore.kinds.texts.panels import Panel, panel_of
+from labelstore.kinds.texts.readings import TextShard, by_item, shards_of, spread
+from labelstore.kinds.texts.rover import rover
+from labelstore.kinds.texts.tokens import Folding, Tokens, byte_lengths, tokenise
 from labelstore.measures.alpha import Disagreement
 from labelstore.measures.annotators import annotator_columns, per_annotator
 from labelstore.measures.scored import Scored, Scores, groups_of

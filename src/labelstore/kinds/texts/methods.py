@@ -19,8 +19,8 @@ from labelstore.kernels.hashing import pair_keys
 from labelstore.records import Codes, Consensus, MethodOptions, Offsets, Votes
 
 if TYPE_CHECKING:
-    from labelstore.kernels.readings import ChosenTexts, TextShard
-    from labelstore.kernels.tokens import Unit
+    from labelstore.kinds.texts.readings import ChosenTexts, TextShard
+    from labelstore.kinds.texts.tokens import Unit
 
 FoldTexts = Iterator[tuple[Codes, pa.Array]]
 """Batches of item codes and their texts."""
@@ -54,8 +54,8 @@ class ItemByItem:
     settings: ClassVar[tuple[str, ...]] = ()
 
     def aggregate(self, votes: Votes, known: Codes, options: MethodOptions) -> Consensus:
-        from labelstore.kernels.readings import shards_of, spread
-        from labelstore.kinds.texts.consensus.consensus import rated
+        from labelstore.kinds.texts.consensus.rating import rated
+        from labelstore.kinds.texts.readings import shards_of, spread
 
         shards = shards_of(votes, options)
         return rated(votes, known, options, shards, spread(options, self.choose, shards))
@@ -63,7 +63,7 @@ class ItemByItem:
     def held_out(
         self, votes: Votes, gold: Codes, options: MethodOptions, folds: list[Offsets]
     ) -> FoldTexts:
-        from labelstore.kernels.readings import shards_of
+        from labelstore.kinds.texts.readings import shards_of
 
         for shard in shards_of(votes.select(np.isin(votes.item, np.concatenate(folds))), options):
             yield shard.items, self.choose(shard).texts
@@ -75,14 +75,14 @@ class _WeightedMerge:
     settings: ClassVar[tuple[str, ...]] = ()
 
     def aggregate(self, votes: Votes, known: Codes, options: MethodOptions) -> Consensus:
-        from labelstore.kinds.texts.consensus.consensus import merged
+        from labelstore.kinds.texts.consensus.rating import merged
 
         return merged(votes, known, options)
 
     def held_out(
         self, votes: Votes, gold: Codes, options: MethodOptions, folds: list[Offsets]
     ) -> FoldTexts:
-        from labelstore.kinds.texts.consensus.consensus import merged_held_out
+        from labelstore.kinds.texts.consensus.rating import merged_held_out
 
         return merged_held_out(votes, gold, options, folds)
 
@@ -120,7 +120,7 @@ def _majority(shard: TextShard) -> ChosenTexts:
 
 def _medoid(shard: TextShard) -> ChosenTexts:
     """The vote with the fewest character edits to all the others."""
-    from labelstore.kernels.panels import panel_of
+    from labelstore.kinds.texts.panels import panel_of
 
     panel = panel_of(shard)
     return shard.pick(-panel.total(panel.edits(shard.tokens("character"))))
@@ -128,7 +128,7 @@ def _medoid(shard: TextShard) -> ChosenTexts:
 
 def _rover(unit: Unit, shard: TextShard) -> ChosenTexts:
     """ROVER (Fiscus, 1997). On characters (Tarride et al., 2023) it can spell new words."""
-    from labelstore.kernels.rover import rover_texts
+    from labelstore.kinds.texts.rover import rover_texts
 
     return rover_texts(unit, shard)
 

@@ -13,8 +13,8 @@ from labelstore.db.events import Event
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.db.votes import VoteRows
-from labelstore.engine.crowd import TaskVotes, method_options
 from labelstore.engine.running import Facts, Step, StepContext
+from labelstore.engine.task_votes import TaskVotes, method_options
 from labelstore.progress import bar
 from labelstore.records import NONE, Measures, MethodOptions
 from labelstore.steps.aggregate import copies, splitting

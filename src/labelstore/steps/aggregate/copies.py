@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from labelstore.arrays import to_arrow, to_numpy
-from labelstore.engine.crowd import TaskVotes
+from labelstore.engine.task_votes import TaskVotes
 from labelstore.records import NONE, Codes, Mask, Measures, MethodOptions
 
 if TYPE_CHECKING:

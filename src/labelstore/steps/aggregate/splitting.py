@@ -9,7 +9,7 @@ from labelstore.db import splits
 from labelstore.db.session import Session
 from labelstore.db.splits import Groups, Scheme
 from labelstore.db.tasks import Task
-from labelstore.engine.crowd import TaskVotes
+from labelstore.engine.task_votes import TaskVotes
 from labelstore.kernels.coding import Coded
 from labelstore.kernels.hashing import text_keys, uniform
 from labelstore.records import NONE, SPLITS, Codes, Keys, MethodOptions

@@ -8,8 +8,8 @@ from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.db.votes import VoteRows
 from labelstore.engine import running
-from labelstore.engine.crowd import TaskVotes, method_options
 from labelstore.engine.running import Facts, Step, StepContext
+from labelstore.engine.task_votes import TaskVotes, method_options
 from labelstore.engine.workspace import Workspace
 from labelstore.records import NONE, Consensus
 from labelstore.steps import aggregate

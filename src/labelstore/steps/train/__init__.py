@@ -15,8 +15,8 @@ from labelstore.db.models import StoredPredictions, Training, WeightFile
 from labelstore.db.session import Session
 from labelstore.db.tasks import Task
 from labelstore.engine import content, model_files
-from labelstore.engine.crowd import TaskVotes
 from labelstore.engine.running import Facts, Step, StepContext
+from labelstore.engine.task_votes import TaskVotes
 from labelstore.protocols.learning import CannotTrain, NoModels, Trained
 from labelstore.records import NONE, Codes
 from labelstore.settings.models import TrainSettings

@@ -9,7 +9,7 @@ import pyarrow as pa
 from labelstore.arrays import table, to_arrow, to_numpy, whole
 from labelstore.db.models import StoredPredictions
 from labelstore.db.session import Session
-from labelstore.engine.crowd import TaskVotes
+from labelstore.engine.task_votes import TaskVotes
 from labelstore.kernels.coding import Coded
 from labelstore.kernels.grouping import rows_of
 from labelstore.protocols.learning import Predicted

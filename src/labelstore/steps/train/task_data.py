@@ -17,8 +17,8 @@ from labelstore.db.splits import Groups
 from labelstore.db.tasks import Task
 from labelstore.db.votes import VoteRows
 from labelstore.engine.content import TaskContent
-from labelstore.engine.crowd import TaskVotes, method_options
 from labelstore.engine.running import StepContext
+from labelstore.engine.task_votes import TaskVotes, method_options
 from labelstore.engine.workspace import overridden
 from labelstore.kernels.coding import Coded
 from labelstore.protocols.learning import Split, TaskData

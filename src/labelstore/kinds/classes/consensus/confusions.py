@@ -10,9 +10,9 @@ from math import comb
 
 import numpy as np
 
-from labelstore.kernels.confusion import shrink
 from labelstore.kernels.grouping import offsets_of, totals
 from labelstore.kinds.classes.consensus.class_votes import ClassVotes
+from labelstore.kinds.classes.consensus.kernels import shrink
 from labelstore.kinds.classes.consensus.matrices import Fit, alternate, n_right, summed
 from labelstore.kinds.classes.consensus.shards import (
     ClassShard,

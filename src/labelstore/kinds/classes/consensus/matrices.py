@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelstore.kernels.confusion import add_rows
 from labelstore.kernels.grouping import totals
 from labelstore.kinds.classes.consensus.beliefs import Beliefs
 from labelstore.kinds.classes.consensus.class_votes import ClassVotes
+from labelstore.kinds.classes.consensus.kernels import add_rows
 from labelstore.kinds.classes.consensus.rounds import iterate
 from labelstore.kinds.classes.consensus.shards import (
     MAX_TABLE,

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelstore.kernels.compiled import in_threads
-from labelstore.kernels.confusion import add_rows, expect
 from labelstore.kernels.grouping import slices
 from labelstore.kinds.classes.consensus.class_votes import ClassVotes
+from labelstore.kinds.classes.consensus.kernels import add_rows, expect
 from labelstore.records import NONE, Codes, Floats, Keys, Mask, Offsets
 
 MAX_TABLE = 1 << 25

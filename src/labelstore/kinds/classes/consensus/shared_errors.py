@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelstore.kernels.compiled import in_threads
-from labelstore.kernels.confusion import leave_out, shared_errors
+from labelstore.kinds.classes.consensus.kernels import leave_out, shared_errors
 from labelstore.kinds.classes.consensus.matrices import Fit, summed
 from labelstore.kinds.classes.consensus.shards import ClassShard, flat
 from labelstore.records import Floats

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from labelstore.kernels.coding import Coded
 from labelstore.kernels.grouping import Integers, totals
 from labelstore.kernels.hashing import mix
-from labelstore.kernels.sets import Members, TickTally
 from labelstore.kernels.tally import TIE, leaders
 from labelstore.kinds.classes import consensus as classes
 from labelstore.kinds.classes.consensus.beliefs import (
@@ -26,6 +25,7 @@ from labelstore.kinds.classes.consensus.beliefs import (
 )
 from labelstore.kinds.sets import set_texts
 from labelstore.kinds.sets.consensus.questions import PoolQuestions, cell_keys
+from labelstore.kinds.sets.ticks import Members, TickTally
 from labelstore.records import (
     NONE,
     Codes,

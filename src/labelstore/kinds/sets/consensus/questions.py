@@ -9,7 +9,7 @@ import numpy as np
 from labelstore.arrays import to_strings
 from labelstore.kernels.grouping import ranges, totals
 from labelstore.kernels.hashing import pair_keys, text_keys
-from labelstore.kernels.sets import Members, TickTally
+from labelstore.kinds.sets.ticks import Members, TickTally
 from labelstore.records import NONE, Codes, Keys, Labels, Mask, Offsets, Votes
 
 _MOST_UNTICKED = 2  # questions per item; with only one, false ticks would seem too common

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from labelstore.kernels.edits import are_equal
-from labelstore.kernels.readings import texts_of
-from labelstore.kernels.tokens import Folding
+from labelstore.kinds.texts.edits import are_equal
+from labelstore.kinds.texts.readings import texts_of
 from labelstore.kinds.texts.registry import METHODS
+from labelstore.kinds.texts.tokens import Folding
 from labelstore.records import Codes, Consensus, MethodOptions, Offsets, Votes
 
 

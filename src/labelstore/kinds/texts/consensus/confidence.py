@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from labelstore.arrays import table, text_scalar, to_arrow, to_strings
 from labelstore.kernels.grouping import offsets_of
-from labelstore.kernels.tokens import concatenate
 from labelstore.kinds.texts.consensus.evidence import WordEvidence
 from labelstore.kinds.texts.consensus.merging import Wording
+from labelstore.kinds.texts.tokens import concatenate
 from labelstore.records import NONE, Floats, Mask, Offsets
 
 _MOST_ALTERNATIVES = 5

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from labelstore.arrays import to_strings
-from labelstore.kernels.alignment import align
-from labelstore.kernels.tokens import tokenise
+from labelstore.kinds.texts.alignment import align
+from labelstore.kinds.texts.tokens import tokenise
 
 _PASSING = 0.5  # a reader wants equal words in one column, even where a similar word would do
 

@@ -13,9 +13,9 @@ import pyarrow as pa
 from labelstore.arrays import to_arrow
 from labelstore.errors import InputError
 from labelstore.kernels.grouping import totals
-from labelstore.kernels.panels import PANEL_SIZE, Panel, panel_of
-from labelstore.kernels.readings import ChosenTexts, TextShard, shards_of
-from labelstore.kinds.texts.consensus.consensus import rated
+from labelstore.kinds.texts.consensus.rating import rated
+from labelstore.kinds.texts.panels import PANEL_SIZE, Panel, panel_of
+from labelstore.kinds.texts.readings import ChosenTexts, TextShard, shards_of
 from labelstore.records import NONE, Codes, Consensus, Floats, MethodOptions, Offsets, Votes
 
 _MOST_ROUNDS = 100

@@ -6,9 +6,9 @@ import numpy as np
 
 from labelstore.kernels.grouping import totals
 from labelstore.kernels.hashing import pair_keys
-from labelstore.kernels.tokens import Tokens
 from labelstore.kinds.texts.consensus.lattice import Lattice
 from labelstore.kinds.texts.consensus.skill import Skill
+from labelstore.kinds.texts.tokens import Tokens
 from labelstore.records import Codes, Floats, Keys, Offsets
 
 # In log odds.

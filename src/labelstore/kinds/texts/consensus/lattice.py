@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from labelstore.arrays import to_arrow
-from labelstore.kernels.alignment import align
-from labelstore.kernels.edits import share_of_longer
 from labelstore.kernels.grouping import offsets_of, ranges, totals
-from labelstore.kernels.panels import PANEL_SIZE, panel_of
-from labelstore.kernels.readings import TextShard
-from labelstore.kernels.tokens import LOOSE, Tokens, tokenise
+from labelstore.kinds.texts.alignment import align
+from labelstore.kinds.texts.edits import share_of_longer
+from labelstore.kinds.texts.panels import PANEL_SIZE, panel_of
+from labelstore.kinds.texts.readings import TextShard
+from labelstore.kinds.texts.tokens import LOOSE, Tokens, tokenise
 from labelstore.records import Codes, Floats, Keys, Mask, Offsets
 
 _PASSING = 1 / 64  # only breaks ties, toward the slot that has the same word

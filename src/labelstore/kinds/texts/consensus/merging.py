@@ -8,10 +8,10 @@ import pyarrow.compute as pc
 from labelstore.arrays import to_arrow, to_numpy
 from labelstore.kernels.compiled import kernel
 from labelstore.kernels.grouping import offsets_of, ranges
-from labelstore.kernels.readings import TIE, ChosenTexts, best_of
-from labelstore.kernels.rover import commonest
 from labelstore.kinds.texts.consensus import markup
 from labelstore.kinds.texts.consensus.evidence import WordEvidence
+from labelstore.kinds.texts.readings import TIE, ChosenTexts, best_of
+from labelstore.kinds.texts.rover import commonest
 from labelstore.records import NONE, Codes, Floats, Mask, Offsets
 
 _SPLICE = 1.0  # the cost in log odds of changing votes; it keeps "any one" and "anyone" unmixed

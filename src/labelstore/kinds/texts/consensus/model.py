@@ -6,11 +6,11 @@ import pyarrow as pa
 
 from labelstore.arrays import text_scalar
 from labelstore.kernels.compiled import in_threads
-from labelstore.kernels.readings import ChosenTexts, TextShard, spread, texts_of
 from labelstore.kinds.texts.consensus.evidence import WordEvidence, weigh
 from labelstore.kinds.texts.consensus.lattice import Lattice, lattice_of
 from labelstore.kinds.texts.consensus.skill import Skill, learn
 from labelstore.kinds.texts.consensus.usage import KeyedSums, Usage
+from labelstore.kinds.texts.readings import ChosenTexts, TextShard, spread, texts_of
 from labelstore.records import Codes, Floats, MethodOptions, Votes
 
 

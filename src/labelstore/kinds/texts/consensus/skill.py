@@ -8,8 +8,8 @@ import numpy as np
 from labelstore.kernels.compiled import in_threads
 from labelstore.kernels.grouping import totals
 from labelstore.kernels.hashing import pair_keys
-from labelstore.kernels.readings import best_of
 from labelstore.kinds.texts.consensus.lattice import Lattice
+from labelstore.kinds.texts.readings import best_of
 from labelstore.records import Floats, Keys
 
 _ROUNDS = 4

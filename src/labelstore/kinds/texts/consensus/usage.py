@@ -7,8 +7,8 @@ import numpy as np
 
 from labelstore.kernels.grouping import offsets_of, ranges
 from labelstore.kernels.hashing import pair_keys
-from labelstore.kernels.readings import best_of
 from labelstore.kinds.texts.consensus.lattice import Lattice
+from labelstore.kinds.texts.readings import best_of
 from labelstore.records import Codes, Floats, Keys, Offsets
 
 # In log odds.

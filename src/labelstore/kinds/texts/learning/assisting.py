@@ -5,10 +5,10 @@ import pyarrow as pa
 
 from labelstore.arrays import look_up
 from labelstore.kernels.coding import Coded, sorted_rows
-from labelstore.kernels.edits import edit_counts
 from labelstore.kernels.hashing import text_keys
-from labelstore.kernels.readings import codes_among, texts_of
-from labelstore.kernels.tokens import Folding
+from labelstore.kinds.texts.edits import edit_counts
+from labelstore.kinds.texts.readings import codes_among, texts_of
+from labelstore.kinds.texts.tokens import Folding
 from labelstore.protocols.learning import Predicted, TaskData
 from labelstore.records import NONE, Codes, Floats, Labels, Mask, Votes
 

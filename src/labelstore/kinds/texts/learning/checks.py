@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow.compute as pc
 
 from labelstore.arrays import text_scalar, to_numpy, whole
-from labelstore.kernels.edits import edit_counts, share_of_longer
 from labelstore.kernels.hashing import pair_keys, text_keys
-from labelstore.kernels.readings import texts_of
-from labelstore.kernels.tokens import Folding
+from labelstore.kinds.texts.edits import edit_counts, share_of_longer
 from labelstore.kinds.texts.learning.decoys import decoys_of
 from labelstore.kinds.texts.learning.widths import Widths
+from labelstore.kinds.texts.readings import texts_of
+from labelstore.kinds.texts.tokens import Folding
 from labelstore.protocols.learning import Predicted, TaskData
 from labelstore.records import NONE, Codes, Floats, Mask
 

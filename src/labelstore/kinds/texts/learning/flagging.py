@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from labelstore.kernels.readings import texts_of
-from labelstore.kinds.texts.consensus.consensus import rated_labels
+from labelstore.kinds.texts.consensus.rating import rated_labels
 from labelstore.kinds.texts.learning.assisting import assisted_labels
 from labelstore.kinds.texts.learning.checks import by_reading, by_width
 from labelstore.kinds.texts.learning.widths import FEWEST_LINES, Widths
 from labelstore.kinds.texts.measures import agreement_of
+from labelstore.kinds.texts.readings import texts_of
 from labelstore.protocols.learning import (
     ENSEMBLE,
     NOT_SCORED,

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from labelstore.kernels.edits import edit_counts
-from labelstore.kernels.readings import texts_of
-from labelstore.kernels.tokens import Folding, Unit
+from labelstore.kinds.texts.edits import edit_counts
+from labelstore.kinds.texts.readings import texts_of
+from labelstore.kinds.texts.tokens import Folding, Unit
 from labelstore.protocols.learning import Metric, Predicted, TaskData
 from labelstore.records import NONE, Codes, Floats, Offsets
 

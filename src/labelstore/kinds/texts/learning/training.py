@@ -12,14 +12,14 @@ import pyarrow as pa
 from labelstore.arrays import table, to_arrow, to_strings
 from labelstore.errors import InputError
 from labelstore.kernels.coding import Coded, sorted_rows, tidy_codes
-from labelstore.kernels.edits import edit_counts
 from labelstore.kernels.grouping import offsets_of, ranges, totals
 from labelstore.kernels.hashing import text_keys
-from labelstore.kernels.readings import shards_of, texts_of
-from labelstore.kernels.rover import rover_texts
+from labelstore.kinds.texts.edits import edit_counts
 from labelstore.kinds.texts.learning import metrics
 from labelstore.kinds.texts.learning.decoys import decoys_of
 from labelstore.kinds.texts.learning.widths import are_lines
+from labelstore.kinds.texts.readings import shards_of, texts_of
+from labelstore.kinds.texts.rover import rover_texts
 from labelstore.models.base import Examples, FitSpec, Fitted, Model, Rows, Setup
 from labelstore.models.crossfit import Folds, fit_all, folds_of
 from labelstore.models.executor import Executor

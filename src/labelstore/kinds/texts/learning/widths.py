@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from labelstore.arrays import to_arrow, to_numpy
 from labelstore.kernels.compiled import in_threads
-from labelstore.kernels.readings import texts_of
+from labelstore.kinds.texts.readings import texts_of
 from labelstore.models import images
 from labelstore.protocols.learning import TaskData
 from labelstore.records import NONE, Codes, Floats

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from labelstore.arrays import to_arrow
-from labelstore.kernels.alignment import Alignment, align
 from labelstore.kernels.grouping import offsets_of, totals
 from labelstore.kernels.hashing import pair_keys
-from labelstore.kernels.readings import ChosenTexts, TextShard, best_of
-from labelstore.kernels.tokens import AS_TYPED, Tokens, Unit, byte_lengths
+from labelstore.kinds.texts.alignment import Alignment, align
+from labelstore.kinds.texts.readings import ChosenTexts, TextShard, best_of
+from labelstore.kinds.texts.tokens import AS_TYPED, Tokens, Unit, byte_lengths
 from labelstore.records import NONE, Floats, Keys, Mask, Offsets
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelstore.kernels.edits import edits_between
 from labelstore.kernels.grouping import offsets_of, ranges, totals
-from labelstore.kernels.readings import TextShard
-from labelstore.kernels.tokens import Tokens
+from labelstore.kinds.texts.edits import edits_between
+from labelstore.kinds.texts.readings import TextShard
+from labelstore.kinds.texts.tokens import Tokens
 from labelstore.records import Floats, Offsets
 
 PANEL_SIZE = 64

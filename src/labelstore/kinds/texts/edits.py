@@ -10,7 +10,7 @@ from rapidfuzz.process import cpdist
 from labelstore.arrays import to_arrow, to_numpy
 from labelstore.kernels.compiled import in_threads
 from labelstore.kernels.grouping import slices
-from labelstore.kernels.tokens import AS_TYPED, Folding, Unit, tokenise
+from labelstore.kinds.texts.tokens import AS_TYPED, Folding, Unit, tokenise
 from labelstore.records import Floats, Keys, Mask, Offsets
 
 _PAIRS_AT_ONCE = 4096

@@ -20,7 +20,7 @@ from labelstore.arrays import text_scalar, to_arrow, to_numpy
 from labelstore.kernels.compiled import in_threads
 from labelstore.kernels.grouping import Integers, offsets_of
 from labelstore.kernels.hashing import pair_keys
-from labelstore.kernels.tokens import Folding, Tokens, Unit, byte_lengths, tokenise
+from labelstore.kinds.texts.tokens import Folding, Tokens, Unit, byte_lengths, tokenise
 from labelstore.records import NONE, Codes, Floats, Keys, Mask, MethodOptions, Offsets, Votes
 
 Work = TypeVar("Work")

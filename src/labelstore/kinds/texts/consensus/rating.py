@@ -8,8 +8,12 @@ import pyarrow as pa
 
 from labelstore.arrays import to_arrow
 from labelstore.kernels.compiled import in_threads
-from labelstore.kernels.edits import are_equal
-from labelstore.kernels.readings import (
+from labelstore.kinds.texts.consensus.confidence import checked_power, item_confidence, word_stats
+from labelstore.kinds.texts.consensus.lattice import Lattice
+from labelstore.kinds.texts.consensus.merging import as_proposed, merge
+from labelstore.kinds.texts.consensus.model import WordModel, lattices_of
+from labelstore.kinds.texts.edits import are_equal
+from labelstore.kinds.texts.readings import (
     ChosenTexts,
     TextShard,
     by_item,
@@ -17,11 +21,7 @@ from labelstore.kernels.readings import (
     shards_of,
     texts_of,
 )
-from labelstore.kernels.tokens import Folding
-from labelstore.kinds.texts.consensus.confidence import checked_power, item_confidence, word_stats
-from labelstore.kinds.texts.consensus.lattice import Lattice
-from labelstore.kinds.texts.consensus.merging import as_proposed, merge
-from labelstore.kinds.texts.consensus.model import WordModel, lattices_of
+from labelstore.kinds.texts.tokens import Folding
 from labelstore.records import NONE, Codes, Consensus, Floats, MethodOptions, Offsets, Votes
 
 

@@ -19,7 +19,7 @@ def trial(tmp_path_factory):
         ("live.duckdb.wal", "deleted", True),
         ("live.duckdb.wal", "changed", True),
         ("labels.duckdb", "zeroed", False),
-        ("labelstore.toml", "truncated", True),
+        ("labelstore.toml", "deleted", True),
         ("*.pack", "zeroed", True),
         ("*.safetensors", "deleted", True),
         ("events.log", "changed", False),

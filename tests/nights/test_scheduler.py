@@ -9,7 +9,7 @@ import pytest
 import labelstore
 from labelstore.api.timetable import Timetable
 from labelstore.bundled import bundled
-from labelstore.settings import file
+from labelstore.settings.file import SettingsFile
 from labelstore.steps import jobs
 from tests.support.nights import (
     add_settings,
@@ -226,7 +226,7 @@ def test_an_alert_runs_also_when_the_store_cannot_be_reached(duck_store):
     add_settings(duck_store, top='on_failure = ["tee", "alert"]')
     (duck_store.folder / "labels.duckdb").touch()  # without the live database that belongs to it
     assert once(duck_store)[0].failures
-    assert "Restore that hidden folder" in (duck_store.folder / "alert").read_text()
+    assert "verify --repair" in (duck_store.folder / "alert").read_text()
 
 
 def test_without_settings_everything_runs_at_half_past_three(duck_store):
@@ -240,6 +240,8 @@ def test_without_settings_everything_runs_at_half_past_three(duck_store):
         once(duck_store, "nighty")
 
 
-def test_the_ready_schedules_are_valid_settings():
+def test_the_ready_schedules_are_valid_settings(tmp_path):
     schedules = list(bundled("jobs").glob("*.toml"))
-    assert len(schedules) >= 2 and all(file.read(path).jobs for path in schedules)
+    assert len(schedules) >= 2 and all(
+        SettingsFile(path, tmp_path).read().jobs for path in schedules
+    )

@@ -63,9 +63,9 @@ class Ending:
             self._is_running = False
             if not self._was_interrupted:
                 raise
-            # After an interrupt inside `exec`, as in making a dataclass, Python would end itself
-            # by the signal and not with our code. Another `exec` clears that.
-            exec("")
+        # After an interrupt inside `exec`, as in making a dataclass, Python would end itself by the
+        # signal and not with our code. Another `exec` clears that.
+        exec("")
         with self.changing:
             self._code = self._give_account() if self._was_interrupted and code else code
             return self._code

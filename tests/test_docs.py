@@ -30,6 +30,7 @@ TESTED_BY_NAME = {
 
 NOT_RUN = {
     "README.md": 1,  # installing
+    "architecture.md": 1,  # the developers' own commands
     "benchmarks.md": 1,  # half an hour of training on a public data set
     "importing.md": 2,  # two layouts of a sheet
     "methods-texts.md": 1,  # a sample value

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
@@ -20,12 +21,13 @@ from labelstore.engine import in_memory, running
 from labelstore.errors import InputError
 from labelstore.importers import cells
 from labelstore.importers.tables.typed import from_frame, from_series
-from labelstore.kernels.coding import Coded, tidied
+from labelstore.kernels.coding import tidied
 from labelstore.protocols.kind import Kind
 from labelstore.settings import Settings, TaskSettings
 from labelstore.steps import aggregate as step
 from labelstore.steps import ingest
 
+_ROLES = ("item", "annotator", "label")
 _NOTHING = pd.Series([], dtype=object)
 
 
@@ -95,33 +97,25 @@ def aggregate(
     )  # fmt: skip
     known = _gold_frame(gold)
     settings = Settings(tasks={ingest.FIRST_TASK: TaskSettings().changed(method=method)})
-    with in_memory.workspace(settings) as workspace:
+    with in_memory.workspace(settings) as workspace, ThreadPoolExecutor(1) as beside:
         imported = ingest.add(workspace, [table], options)
         if known is not None and len(known):
             imported += ingest.add(workspace, [known], ingest.ImportOptions.of(format="gold"))
-        task = workspace.task()
+        task, mapping = workspace.task(), imported[0].mapping
         task.kind.check_method(method)
+        columns = [_column(table, frame, mapping.get(role)) for role in _ROLES]
+        originals = beside.submit(_originals, *columns, known, classes)
         run = running.run(workspace, task, step.STEP)
         with workspace.db.read() as session:
             items, nda = listings.labels(session, task), listings.nda(session, task)
-            annotators, quality = (
-                listings.annotators(session, task),
-                listings.quality(session, task),
-            )
+            annotators = listings.annotators(session, task)
+            quality = listings.quality(session, task)
 
-    mapping = imported[0].mapping
-    ids, names, labels = (
-        _column(table, frame, mapping.get(role)) for role in ("item", "annotator", "label")
-    )
-    labels = _members(labels)
-    if known is not None:
-        ids, labels = _joined(ids, known["item"]), _joined(labels, _members(known["label"]))
-    item_ids = _Originals(ids)
-    class_names = _Originals(_joined(labels, pd.Series(classes or [])))
+    item_ids, names, class_names = originals.result()
     read_as = ", ".join(f"{role} = {name}" for role, name in mapping.items() if name != "none")
     return Aggregation(
         _items(items, item_ids, class_names, task.kind),
-        _annotators(annotators, _Originals(names), class_names),
+        _annotators(annotators, names, class_names),
         quality,
         [
             *run.summary["message"].splitlines(),
@@ -143,12 +137,11 @@ class _Originals:
 
     def places(self, texts: pa.ChunkedArray) -> np.ndarray:
         """Where each text's value first stood among the distinct ones; -1 if nowhere."""
-        column = Coded.of(texts.cast(self._texts.type))
-        return np.append(to_numpy(pc.index_in(column.texts, self._texts), -1), -1)[column.codes]
+        return to_numpy(pc.index_in(texts.cast(self._texts.type), self._texts), -1)
 
-    def of(self, texts: pa.ChunkedArray) -> Any:
+    def of(self, texts: pa.ChunkedArray, places: np.ndarray | None = None) -> Any:
         """A text that no value gave, such as a merged transcription, stays text."""
-        places = self.places(texts)
+        places = self.places(texts) if places is None else places
         is_own = (places == -1) & to_numpy(texts.is_valid())
         if is_own.all() or (is_own.any() and self._values.dtype == "str"):
             return texts.to_pandas().array
@@ -158,6 +151,19 @@ class _Originals:
         if (places == -1).any() and values.dtype.kind in "iub":
             values = values.convert_dtypes()  # or a missing one would turn all into floats
         return values.reindex(places).array
+
+
+def _originals(
+    ids: pd.Series,
+    annotators: pd.Series,
+    labels: pd.Series,
+    gold: pd.DataFrame | None,
+    classes: Sequence[object] | None,
+) -> tuple[_Originals, _Originals, _Originals]:
+    labels = _joined(_members(labels), pd.Series([] if classes is None else classes))
+    if gold is not None:
+        ids, labels = _joined(ids, gold["item"]), _joined(labels, _members(gold["label"]))
+    return _Originals(ids), _Originals(annotators), _Originals(labels)
 
 
 def _gold_frame(gold: Any) -> pd.DataFrame | None:
@@ -191,15 +197,17 @@ def _joined(first: pd.Series, second: pd.Series) -> pd.Series:
     """The first keeps its type if the second adds no value."""
     if not len(first) or not len(second):
         return first if len(first) else second
-    new = second[~second.astype(str).isin(first.drop_duplicates().astype(str))]
+    first = first.drop_duplicates()
+    new = second[~second.astype(str).isin(first.astype(str))]
     return pd.concat([first, new], ignore_index=True) if len(new) else first
 
 
 def _items(rows: pa.Table, ids: _Originals, classes: _Originals, kind: Kind) -> pd.DataFrame:
-    rows = rows.take(np.argsort(ids.places(rows["item"]), kind="stable"))
+    places = ids.places(rows["item"])
+    rows = rows.take(order := np.argsort(places, kind="stable"))
     frame = rows.drop_columns(["item", "label"]).to_pandas()
     frame.insert(0, "label", kind.as_given(rows["label"], classes.of))
-    return frame.set_axis(pd.Index(ids.of(rows["item"]), name="item"))
+    return frame.set_axis(pd.Index(ids.of(rows["item"], places[order]), name="item"))
 
 
 def _annotators(rows: pa.Table, names: _Originals, classes: _Originals) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from labelstore.extending import checks
 EMBEDDING = {"rasa", "hrrasa"}
 
 
-@pytest.mark.parametrize("kind", plugins.KINDS)
+@pytest.mark.parametrize("kind", [*plugins.KINDS])
 def test_a_kind_goes_from_import_to_export(store, kind):
     checks.check_kind(store, kind)
 
@@ -28,6 +28,6 @@ def test_a_method_keeps_the_shared_promises(kind, method):
     checks.check_method(method, kind)
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", [*FORMATS])
 def test_a_format_keeps_the_shared_promises(format):
     checks.check_format(format, "multilabel")

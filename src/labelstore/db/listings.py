@@ -42,8 +42,25 @@ def labels(session: Session, task: Task) -> pa.Table:
 
 
 def nda(session: Session, task: Task) -> pa.Table:
-    sql = "SELECT item, label, votes, share FROM nda WHERE task = :task"
-    return session.arrow(sql, task=task.name)
+    """As the view has it. Joining the names in Arrow is ten times as fast."""
+
+    def named(ids: pa.ChunkedArray, text: str, table: str, id: str) -> pa.ChunkedArray:
+        sql = f"SELECT {text} FROM {table} WHERE task_id = :task ORDER BY {id}"
+        return session.arrow(sql, task=task.id)[text].take(ids)
+
+    rows = session.arrow(
+        """SELECT item_id, label_id, votes, CAST(votes AS double precision) / n_votes AS share
+        FROM _nda_counts JOIN _consensus USING (task_id, item_id) WHERE task_id = :task""",
+        task=task.id,
+    )
+    return pa.table(
+        {
+            "item": named(rows["item_id"], "name", "_items", "item_id"),
+            "label": named(rows["label_id"], "label", "_values", "value_id"),
+            "votes": rows["votes"],
+            "share": rows["share"],
+        }
+    )
 
 
 def quality(session: Session, task: Task) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -74,11 +75,48 @@ def test_sets_come_back_as_lists_and_transcriptions_as_text():
     assert labelstore.aggregate(lines, method="rover").items["label"].to_dict() == {1: "a b c"}
 
 
-@pytest.mark.parametrize("form", [dict, pd.Series, lambda g: pd.Series(g).reset_index()])
+@pytest.mark.parametrize(
+    "form", [dict, pd.Series, lambda g: pd.DataFrame({"y": g.values(), "task": g.keys()})]
+)
 def test_gold_outranks_the_votes(form):
     items = labelstore.aggregate(numbered(), gold=form({1000: 9, 5: 1})).items
     assert items.loc[[1000, 5], "label"].tolist() == [9, 1]
     assert (items["label_source"] == "gold").sum() == 2
+
+
+@pytest.mark.parametrize("index", [range(4), [40, 30, 20, 10], list("abcd")], ids=str)
+def test_a_wide_frames_index_names_its_items(index):
+    wide = pd.DataFrame({7: [5, 6, 5, 6], 8: [5, 6, 5, 6], 9: [5, 6, 6, 6]}, index)
+    found = labelstore.aggregate(wide, format="wide", gold=wide[7][:2])
+    assert wide.join(found.items)["label"].tolist() == [5, 6, 5, 6] == found.items["label"].tolist()
+    assert found.annotators["gold_accuracy"].to_dict() == {7: 1, 8: 1, 9: 1}
+
+
+def test_annotators_may_be_columns_of_several_levels():
+    wide = pd.DataFrame({("label", "ann"): ["x", "y"], ("label", "bob"): ["x", "y"]}, ["a", "b"])
+    found = labelstore.aggregate(wide, format="wide")
+    assert sorted(found.annotators.index) == wide.columns.tolist()
+
+
+def test_gold_and_classes_find_the_frames_values_by_equality():
+    ids = [2**53 + 1, 2**53 + 3, 5]
+    frame = pd.DataFrame({"item": ids, "label": [True, False, False]})
+    gold = pd.Series({5.0: 1, 6.0: np.nan})
+    items = labelstore.aggregate(frame, gold=gold, classes=[False, True]).items
+    assert items.index.tolist() == ids and items["label"].dtype == bool
+    assert items["label"].tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize("ids", [[UUID(int=1), UUID(int=2)], [("a", 1), ("b", 1)]], ids=str)
+def test_ids_may_be_objects_and_columns_numbers(ids):
+    frame = pd.DataFrame({0: ids, 1: [frozenset("ab"), frozenset("b")]})
+    found = labelstore.aggregate(frame, item=0, label=1, gold={ids[1]: {"a"}})
+    assert found.items["label"].to_dict() == {ids[0]: ["a", "b"], ids[1]: ["a"]}
+
+
+def test_a_frame_of_gold_must_say_which_column_has_the_items():
+    with pytest.raises(labelstore.InputError, match="two columns: 'task'"):
+        labelstore.aggregate(numbered(), gold=pd.DataFrame({"a": [1], "b": [2]}))
 
 
 def test_a_column_of_truth_is_gold_only_when_it_is_named():

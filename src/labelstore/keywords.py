@@ -1,7 +1,7 @@
 """The keywords that verbs pass on, typed so that editors complete them, and checked when called."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cache, wraps
 from typing import Any, Literal, ParamSpec, TypedDict, TypeVar, get_args
@@ -44,6 +44,20 @@ class ImportKeywords(GoldKeywords, total=False):
     suggestions: bool
     dates: Literal["day-first", "month-first"] | None
     rows: Literal["new", "cumulative"] | None
+
+
+class FrameKeywords(TypedDict, total=False):
+    item: Hashable | None
+    annotator: Hashable | None
+    label: Hashable | None
+    time: Hashable | None
+    classes: Sequence[object] | None
+    case: Literal["fold", "keep"] | None
+    format: str | None
+    annotators: str | None
+    delimiter: str | None
+    dates: Literal["day-first", "month-first"] | None
+    skip_bad: bool
 
 
 class AttachKeywords(TableKeywords, total=False):

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 Extension = TypeVar("Extension")
 
+packages_in_use: set[str] = set()
+"""Those from which this process has loaded an extension."""
+
 
 class Registry(Generic[Extension]):
     """The extensions in the entry point group `labelstore.GROUP`. A built-in one keeps its name."""
@@ -48,6 +51,8 @@ class Registry(Generic[Extension]):
                 f"{name!r} of the package {point.dist.name} cannot be loaded: {error}. "
                 "Install that package again, or remove it."
             ) from error
+        if point.dist:
+            packages_in_use.add(point.dist.name)
         return extension
 
 

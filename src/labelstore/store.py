@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from numbers import Number
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Unpack
 
@@ -336,6 +337,7 @@ class Store:
         actions = [action for action, given in chosen.items() if given]
         if len(actions) != 1:
             raise InputError("Give one of --accept, --label, --remove and --undo.")
+        label = str(label) if isinstance(label, Number) else label
         verdict = Verdict(str(item), actions[0], label, reviewer, note)
         with self._workspace.db.kept_open(idle_seconds=1):  # opening takes longer than deciding
             found = self._workspace.task(task)
@@ -400,12 +402,12 @@ class Store:
     @checked
     def ban(self, *annotators: str, task: str | None = None, dry_run: bool = False) -> Effect:
         """Stop counting these annotators' votes, past and future."""
-        return self._edit(task, dry_run, curate.ban, annotators, True)
+        return self._edit(task, dry_run, curate.ban, [*map(str, annotators)], True)
 
     @checked
     def unban(self, *annotators: str, task: str | None = None, dry_run: bool = False) -> Effect:
         """Count these annotators' votes again."""
-        return self._edit(task, dry_run, curate.ban, annotators, False)
+        return self._edit(task, dry_run, curate.ban, [*map(str, annotators)], False)
 
     @checked
     def add_class(

@@ -1,5 +1,6 @@
 """SQLAlchemy for users: `store.engine()`, and a select() in `store.sql`."""
 
+import numpy as np
 import pandas as pd
 import pytest
 import sqlalchemy as sa
@@ -30,6 +31,7 @@ def test_a_reflected_view_is_queried_alike_by_pandas_and_by_the_store(labelled):
     )
     for frame in (pd.read_sql(query, engine), labelled.sql(query)):
         assert frame.to_numpy().tolist() == [["b", 1], ["c", 0]]
+    assert len(labelled.sql(sa.select(quality).where(quality.c.n_votes > np.int64(2)))) == 1
     text = sa.text("SELECT item FROM votes WHERE label LIKE '50%' AND annotator = :who")
     assert labelled.sql(text.bindparams(who="1"))["item"].tolist() == ["c"]
     assert len(labelled.sql(sa.text("SELECT 1 FROM votes WHERE label LIKE '50%'"))) == 2

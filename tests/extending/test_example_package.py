@@ -85,6 +85,31 @@ def test_the_checks_catch_a_method_that_does_not_repeat(site, monkeypatch):
         checks.check_method("busy", "class")
 
 
+@pytest.mark.parametrize(
+    "spoil", [np.log, lambda m: m * np.nan, lambda m: m * 0, lambda m: m[:, 1:]]
+)
+def test_a_matrix_that_holds_no_weights_is_refused(monkeypatch, spoil):
+    def infer(votes):
+        return votes.beliefs_from_matrix(spoil(np.full((votes.n_items, votes.n_classes), 0.5)))
+
+    monkeypatch.setattr("labelstore_example.busy.infer", infer)
+    with pytest.raises(labelstore.InputError, match="Correct the method"):
+        labelstore.aggregate(votes("a=xy"), method="busy")
+
+
+def test_without_the_package_a_task_of_its_kind_blocks_no_other(duck_store, monkeypatch, tmp_path):
+    duck_store.import_(votes("a=77"), kind="count", task="counted")
+    duck_store.run()
+    monkeypatch.setattr(plugins, "_installed", lambda group: {})
+    duck_store.import_(votes("a=xx"), task="other")
+    duck_store.run()
+    assert duck_store.copy(tmp_path / "backup").tasks == ["counted", "other"]
+    assert not duck_store.status()["problems"]
+    with pytest.raises(labelstore.InputError, match="'count', which no installed package"):
+        duck_store.export(tmp_path / "out", task="counted")
+    duck_store.delete_task("counted", yes=True)
+
+
 def test_an_extension_that_cannot_be_loaded_is_named_with_its_package(monkeypatch):
     monkeypatch.delattr("labelstore_example.busy.infer")
     with pytest.raises(labelstore.InputError, match="'busy' of the package labelstore-example"):

@@ -83,7 +83,10 @@ def _message(error: Exception) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return "The machine ran out of memory. What was committed is safe."
+    from labelstore.plugins import packages_in_use
+
+    culprits = " or ".join([*sorted(packages_in_use), "labelstore"])
     return (
-        f"{type(error).__name__}: {error}\nThis is a fault in labelstore. What was committed is "
+        f"{type(error).__name__}: {error}\nThis is a fault in {culprits}. What was committed is "
         "safe. Set LABELSTORE_DEBUG=1 and run the command again to see where it happened."
     )

@@ -31,7 +31,7 @@ def review(
         typer.Option(metavar="NAME", help="A further name by which the page is reached."),
     ] = None,
 ) -> None:
-    """Serve the page on which people settle flagged labels."""
+    """Serve the page on which people decide on flagged labels."""
 
     def announce(link: str) -> None:
         say(link)

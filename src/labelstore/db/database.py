@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 
@@ -145,5 +146,6 @@ def compiled(query: Query, dialect: sa.Dialect) -> tuple[str, Any]:
         name: state.processors[name](value) if name in state.processors else value
         for name, value in state.parameters.items()
     }
+    values = {n: v.item() if isinstance(v, np.generic) else v for n, v in values.items()}
     order = state.positiontup
     return state.statement, values if order is None else [values[name] for name in order]

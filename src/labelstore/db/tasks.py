@@ -10,6 +10,7 @@ from labelstore.db.schema.records import tasks
 from labelstore.db.session import Session
 from labelstore.errors import InputError
 from labelstore.protocols.kind import Kind
+from labelstore.protocols.missing_kind import MissingKind
 from labelstore.records import SPLITS
 from labelstore.settings import Settings, TaskSettings
 
@@ -28,9 +29,13 @@ class Task:
 
 def listed(session: Session, settings: Settings) -> list[Task]:
     return [
-        Task(row.task_id, row.name, plugins.KINDS.load(row.kind), settings.task(row.name))
+        Task(row.task_id, row.name, _kind(row.kind), settings.task(row.name))
         for row in session.rows(EVERY_TASK)
     ]
+
+
+def _kind(name: str) -> Kind:
+    return plugins.KINDS.load(name) if name in plugins.KINDS else MissingKind(name)
 
 
 def create(session: Session, name: str, kind: Kind, settings: TaskSettings) -> Task:

@@ -59,6 +59,9 @@ def typed(value: Any) -> str | None:
 def from_values(values: Sequence[Any], *, lists: bool = True) -> pa.Array:
     """Python values as strings; or, with `lists`, as lists of strings if all are flat lists."""
     types = set(map(type, values))
+    if not types.isdisjoint([set, frozenset]):
+        ordered = [sorted(v, key=str) if isinstance(v, set | frozenset) else v for v in values]
+        return from_values(ordered, lists=lists)
     if types <= {str, NoneType}:
         return strings(values)
     if types == {int}:

@@ -77,12 +77,17 @@ class InMemory(_Typed):
         yield from self._table.select(names).to_batches(_BATCH_ROWS)
 
 
-def from_frame(frame: Any) -> pa.Table:
+def with_index_as_columns(frame: Any) -> Any:
     """A frame's columns, after its index if that has a name or holds text."""
     if any(frame.index.names) and not set(frame.index.names) & set(frame.columns):
         frame = frame.reset_index()
     elif frame.index.inferred_type == "string" and "item" not in frame.columns:
         frame = frame.reset_index(names="")
+    return frame
+
+
+def from_frame(frame: Any) -> pa.Table:
+    frame = with_index_as_columns(frame)
     columns = [from_series(series) for _, series in frame.items()]
     return pa.Table.from_arrays(columns, [str(name) for name in frame.columns])
 
@@ -90,9 +95,12 @@ def from_frame(frame: Any) -> pa.Table:
 def from_series(series: Any) -> pa.Array:
     try:
         try:
-            return pa.array(series, from_pandas=True)
+            column = pa.array(series, from_pandas=True)
+            if not isinstance(column.type, pa.BaseExtensionType):  # such as UUIDs and intervals
+                return column
         except (pa.ArrowException, OverflowError):  # The types are mixed, as in 7 and "7a".
-            return cells.from_values(series.astype(object).where(series.notna(), None).tolist())
+            pass
+        return cells.from_values(series.astype(object).where(series.notna(), None).tolist())
     except UnicodeEncodeError as error:
         raise InputError(
             f"the frame, column {shown(str(series.name))}, at {shown(error.object)}: "

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from labelstore.arrays import to_arrow
+from labelstore.errors import InputError
 from labelstore.kernels.grouping import distinct_pairs, totals
 from labelstore.kernels.tally import Tally, tally
 from labelstore.kinds.classes.consensus.beliefs import Beliefs
@@ -178,6 +179,12 @@ class ClassVotes(Votes):
 
         Classes that nobody voted for on an item are dropped, and the rest are scaled to sum to 1.
         """
+        shape = (self.n_items, self.n_classes)
+        if probability.shape != shape or not ((probability >= 0).all() and probability.any()):
+            raise InputError(
+                f"The consensus method must give a matrix of {shape[0]:,} items by {shape[1]:,} "
+                "classes, whose weights are not negative, NaN or all zero. Correct the method."
+            )
         voted = probability[self.cells.item, self.cells.label] + 1e-300
         return self.beliefs(voted / self.per_item(voted)[self.cells.item])
 

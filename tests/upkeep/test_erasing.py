@@ -252,7 +252,7 @@ def test_an_erasure_that_was_killed_is_finished_by_running_it_again(store, argum
     store.import_(crowd(), task=NAME if "tasks" in arguments else None)
     dying = """import os
 from labelstore import cli
-from labelstore.steps import erasing
+from labelstore.upkeep import erasing
 erasing.clear_files = lambda workspace: os._exit(9)
 cli.main()"""
     line = [sys.executable, "-c", dying, "--store", store.folder, *arguments]

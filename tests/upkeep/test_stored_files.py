@@ -354,7 +354,7 @@ def test_looking_for_damage_needs_neither_torch_nor_transformers(trained):
     tensor_files.save(trained.folder / ".labelstore/checkpoints/a/b.safetensors", {"a": NUMBERS})
     script = f"""
 import sys, labelstore
-from labelstore.steps import stored_files
+from labelstore.upkeep import stored_files
 assert not stored_files.damage(labelstore.open({str(trained.folder)!r})._workspace, thorough=True)
 assert not {{"torch", "transformers"}} & set(sys.modules)
 """
@@ -406,7 +406,7 @@ def test_a_killed_sweep_loses_nothing_and_the_next_finishes(store, before):
     with_b_unused(store)
     script = f"""
 import os, labelstore
-from labelstore.steps.stored_files import packed, sweep
+from labelstore.upkeep.stored_files import packed, sweep
 packed.{before} = lambda *_: os._exit(9)
 sweep(labelstore.open({str(store.folder)!r})._workspace)
 """

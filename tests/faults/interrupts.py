@@ -35,7 +35,7 @@ COMMANDS = (
     "run --force",
     "run aggregate --task trees --method majority",
     "sql 'SELECT * FROM votes' --output out.csv",
-    "sql 'SELECT count(*) FROM range(300000000) WHERE hash(range) = 0'",
+    "sql 'SELECT max(md5(CAST(n AS varchar))) FROM generate_series(1, 3000000) AS t(n)'",
     "export out --task trees",
     "decide item7 --label ash --task trees",
     "queue out.xlsx --task trees",
